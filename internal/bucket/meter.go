@@ -1,0 +1,253 @@
+// Package bucket is the arithmetic of rate limits: what a budget holds, whether
+// a charge fits, and when it would. It has no clock and no lock, so a replay
+// and a live limiter run the same code.
+//
+// Times are Unix nanoseconds. A time earlier than one already seen is treated
+// as that later time.
+package bucket
+
+import (
+	"math"
+	"time"
+
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/agenda"
+)
+
+// An Algorithm is the way in which a budget recovers.
+type Algorithm uint8
+
+// The algorithms.
+const (
+	TokenBucket Algorithm = iota // refills continuously
+	Sliding                      // each charge returns one window after it was taken
+	Fixed                        // everything returns when the clock enters a new window
+	InFlight                     // a charge returns only when it is settled
+)
+
+// Never is the wait of a charge that no amount of time will admit.
+const Never = time.Duration(math.MaxInt64)
+
+// slack absorbs floating-point error, so that a charge which fits exactly fits.
+const slack = 1e-6
+
+// A Shape is how a budget is enforced, whatever its limit.
+type Shape struct {
+	Budget    record.Budget
+	Algorithm Algorithm
+	// Window is the stretch over which the limit is checked, pro rata: 600 RPM
+	// with a 10 s window admits 100 at once. Zero means the budget's own period.
+	Window time.Duration
+	// Zone is where a Fixed daily window begins at midnight. Nil means UTC.
+	Zone *time.Location
+}
+
+// Span returns the window that is in force.
+func (s Shape) Span() time.Duration {
+	if s.Window > 0 {
+		return s.Window
+	}
+	return s.Budget.Period()
+}
+
+// A Meter tracks one budget. It is not safe for concurrent use.
+type Meter struct {
+	Shape
+	limit    float64
+	capacity float64 // the share of limit that one window holds
+	rate     float64 // refill per nanosecond
+	window   int64
+
+	now    int64
+	used   float64
+	rested int64 // TokenBucket, InFlight: when it was last unused. Fixed: the window's start.
+	ends   int64 // Fixed: the window's end
+
+	taken   ledger // Sliding: the charges inside the window
+	pending agenda.Agenda[settlement]
+}
+
+// A settlement corrects a charge once its attempt has ended.
+type settlement struct {
+	admitted int64
+	delta    float64
+}
+
+// NewMeter returns a full meter.
+func NewMeter(shape Shape, limit float64) *Meter {
+	m := &Meter{Shape: shape, window: int64(shape.Span())}
+	m.Reset(limit)
+	return m
+}
+
+// Reset makes m full, with no history, under a new limit.
+func (m *Meter) Reset(limit float64) {
+	const longAgo = math.MinInt64 / 4
+	m.now, m.rested, m.ends, m.used = longAgo, longAgo, longAgo, 0
+	m.taken.clear()
+	m.pending.Clear()
+	m.SetLimit(longAgo, limit)
+}
+
+// SetLimit changes the limit from that time on. What is in use stays in use.
+func (m *Meter) SetLimit(at int64, limit float64) {
+	m.advance(at)
+	m.limit, m.capacity = limit, limit
+	if period := float64(m.Budget.Period()); period > 0 {
+		m.rate = limit / period
+		m.capacity = limit * float64(m.window) / period
+	}
+}
+
+// Limit returns the limit, over the budget's own period.
+func (m *Meter) Limit() float64 { return m.limit }
+
+// Capacity returns what the meter holds when it is full.
+func (m *Meter) Capacity() float64 { return m.capacity }
+
+// Remaining returns what the budget holds. It is negative when overdrawn.
+func (m *Meter) Remaining(at int64) float64 {
+	m.advance(at)
+	return m.capacity - m.used
+}
+
+// Fits reports whether the charge would be admitted. Where the window is
+// shorter than the period, an unused meter admits any charge up to the limit,
+// or a large request could never be served.
+func (m *Meter) Fits(at int64, charge float64) bool {
+	m.advance(at)
+	return m.used+charge <= m.capacity+slack || charge == 0 || (m.used <= slack && charge <= m.limit+slack)
+}
+
+// Debit takes the charge, whether or not it fits.
+func (m *Meter) Debit(at int64, charge float64) {
+	m.advance(at)
+	m.used += charge
+	if m.Algorithm == Sliding {
+		m.taken.push(m.now, charge)
+	}
+}
+
+// Settle corrects, at time at, a charge that was admitted earlier: a negative
+// delta is a refund. The time may lie ahead. A charge whose window has passed by
+// then is left as it was.
+func (m *Meter) Settle(admitted, at int64, delta float64) {
+	if delta != 0 {
+		m.pending.Push(at, settlement{admitted, delta})
+	}
+}
+
+// Observe makes the meter agree with a provider's statement of what remains.
+func (m *Meter) Observe(at int64, remaining float64) {
+	m.advance(at)
+	delta := max(m.capacity-remaining, 0) - m.used
+	if m.Algorithm == Sliding && delta < 0 {
+		m.taken.forgive(-delta)
+		m.used += delta
+		return
+	}
+	m.Debit(at, delta)
+}
+
+// Wait returns how long from at until the charge fits, if nothing else is taken
+// meanwhile. Settlements that lie ahead are counted only for InFlight, where
+// the wait is Never if none of them makes room.
+func (m *Meter) Wait(at int64, charge float64) time.Duration {
+	if m.Fits(at, charge) {
+		return 0
+	}
+	if charge > m.limit+slack {
+		return Never
+	}
+	excess := m.used - max(m.capacity-charge, 0)
+	var until int64
+	switch m.Algorithm {
+	case TokenBucket:
+		until = m.now + int64(math.Ceil((excess-slack/2)/m.rate))
+	case Sliding:
+		until = m.taken.covering(excess-slack/2) + m.window
+	case Fixed:
+		until = m.ends
+	case InFlight:
+		if m.pending.Len() == 0 {
+			return Never
+		}
+		until = m.pending.Next()
+	}
+	return time.Duration(max(until, m.now+1) - at)
+}
+
+// Memory returns the earliest time whose charges still shape the meter. A full
+// meter given the same charges from then on would be in the same state.
+func (m *Meter) Memory() int64 {
+	if m.Algorithm == Sliding {
+		return m.now - m.window
+	}
+	return m.rested
+}
+
+func (m *Meter) advance(at int64) {
+	if at > m.now || m.pending.Len() > 0 {
+		m.catchUp(at)
+	}
+}
+
+func (m *Meter) catchUp(at int64) {
+	at = max(at, m.now)
+	for m.pending.Due(at) {
+		due, s := m.pending.Pop()
+		m.elapse(max(due, m.now))
+		m.apply(s)
+	}
+	m.elapse(at)
+}
+
+func (m *Meter) elapse(at int64) {
+	switch m.Algorithm {
+	case TokenBucket:
+		m.used -= float64(at-m.now) * m.rate
+		fallthrough
+	case InFlight:
+		if m.used <= 0 {
+			m.used = 0
+			if m.pending.Len() == 0 {
+				m.rested = at
+			}
+		}
+	case Sliding:
+		m.used -= m.taken.expire(at - m.window)
+		if m.taken.empty() {
+			m.used = 0
+		}
+	case Fixed:
+		if at >= m.ends {
+			m.used = 0
+			m.rested, m.ends = m.fixedWindow(at)
+		}
+	}
+	m.now = at
+}
+
+func (m *Meter) apply(s settlement) {
+	switch m.Algorithm {
+	case Sliding:
+		if s.admitted <= m.now-m.window || !m.taken.adjust(s.admitted, s.delta) {
+			return
+		}
+	case Fixed:
+		if s.admitted < m.rested {
+			return
+		}
+	case TokenBucket, InFlight:
+	}
+	m.used = max(m.used+s.delta, 0)
+}
+
+func (m *Meter) fixedWindow(at int64) (start, end int64) {
+	if m.Zone != nil && m.window == int64(24*time.Hour) {
+		y, mo, d := time.Unix(0, at).In(m.Zone).Date()
+		return time.Date(y, mo, d, 0, 0, 0, 0, m.Zone).UnixNano(), time.Date(y, mo, d+1, 0, 0, 0, 0, m.Zone).UnixNano()
+	}
+	start = at - (at%m.window+m.window)%m.window
+	return start, start + m.window
+}

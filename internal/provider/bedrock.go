@@ -1,0 +1,60 @@
+package provider
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/bucket"
+)
+
+var bedrock = Provider{
+	Name:    "aws.bedrock",
+	Title:   "Amazon Bedrock",
+	Aliases: []string{"bedrock", "aws", "aws_bedrock", "aws-bedrock", "amazon-bedrock", "bedrock_converse"},
+	rule:    bedrockRule,
+}
+
+// burndowns lists how many tokens of quota one output token takes. The first
+// match wins, and any other model's rate is 1.
+var burndowns = []struct {
+	model *regexp.Regexp
+	rate  float64
+}{
+	{regexp.MustCompile(`claude-[a-z]+-4[-.]8\b`), 15},
+	{regexp.MustCompile(`claude-(sonnet-5|opus-5|fable-5[-.]1)\b|gpt-5[-.]6-(sol|terra|luna)`), 10},
+	{regexp.MustCompile(`claude-([a-z]+-)?[34]\b`), 5},
+}
+
+func burndown(model string) float64 {
+	for _, b := range burndowns {
+		if b.model.MatchString(strings.ToLower(model)) {
+			return b.rate
+		}
+	}
+	return 1
+}
+
+func bedrockRule(src record.Source) Rule {
+	if src.Deployment == "mantle" {
+		input := meter(record.ITPM, bucket.Sliding, inputPlusCap)
+		input.Settle = &uncachedInput
+		return Rule{
+			Name:    "bedrock-mantle",
+			AsOf:    "2027-01-02",
+			Source:  "https://docs.aws.amazon.com/bedrock/latest/userguide/quotas-mantle.html",
+			Meters:  []Meter{input, meter(record.OTPM, bucket.Sliding, outputOnly)},
+			Assumed: true,
+		}
+	}
+	settled := Formula{Input: 1, Output: burndown(src.Model)}
+	tokens := meter(record.TPM, bucket.Sliding, inputPlusCap)
+	tokens.Settle = &settled
+	return Rule{
+		Name:    "bedrock",
+		AsOf:    "2026-11-01",
+		Source:  "https://docs.aws.amazon.com/bedrock/latest/userguide/quotas-token-burndown.html",
+		Meters:  []Meter{meter(record.RPM, bucket.Sliding, perRequest), tokens, meter(record.TPD, bucket.Fixed, settled)},
+		Assumed: true,
+	}
+}

@@ -1,0 +1,74 @@
+// Package provider holds what ratelog knows about each LLM provider: its names,
+// how it meters traffic, and how it reports limits, usage and refusals. Each
+// provider has a file, and its rules carry their source and date.
+package provider
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ratelog/ratelog/instrument/record"
+)
+
+// Generic names the rule for traffic whose provider is unknown or has no rule.
+const Generic = "generic"
+
+// A Provider is one vendor's entry.
+type Provider struct {
+	// Name is the value of gen_ai.provider.name.
+	Name string
+	// Title is the name as prose spells it.
+	Title string
+	// Aliases are other spellings of Name, in lower case.
+	Aliases []string
+
+	// rule returns how a source is metered. Nil means the generic rule.
+	rule func(record.Source) Rule
+	// family returns the pool that an undated model shares with others.
+	// Nil means that each model has its own.
+	family func(model string) string
+}
+
+var providers = []*Provider{&openAI, &anthropic, &azure, &gemini, &vertex, &bedrock}
+
+// Lookup returns the provider of that name or alias, in any letter case. For any
+// other name it returns a provider so named, with the generic rule.
+func Lookup(name string) *Provider {
+	name = strings.ToLower(strings.TrimSpace(name))
+	if name == "" {
+		name = Generic
+	}
+	for _, p := range providers {
+		if p.Name == name || slices.Contains(p.Aliases, name) {
+			return p
+		}
+	}
+	return &Provider{Name: name, Title: name}
+}
+
+// Rule returns how the provider meters traffic from that source. It has a meter
+// for every budget except images.
+func (p *Provider) Rule(src record.Source) Rule {
+	if p.rule == nil {
+		return complete(genericRule())
+	}
+	return complete(p.rule(src))
+}
+
+// Family returns the name of the pool that a model draws on. An alias and its
+// dated name have the same one.
+func (p *Provider) Family(model string) string {
+	model = Undated(model)
+	if p.family != nil {
+		return p.family(model)
+	}
+	return model
+}
+
+var dateSuffix = regexp.MustCompile(`[-@](20\d\d-?[01]\d-?[0-3]\d|latest)$`)
+
+// Undated returns a model's name in lower case, without its release date.
+func Undated(model string) string {
+	return dateSuffix.ReplaceAllString(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(model)), "models/"), "")
+}

@@ -1,0 +1,168 @@
+package provider
+
+import (
+	"slices"
+
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/bucket"
+)
+
+// A Rule says how a provider meters one pool.
+type Rule struct {
+	Name string
+	// AsOf is the date on which Source was last seen to say this.
+	AsOf, Source string
+	Meters       []Meter
+	// RefusalsCount is true where a refused request still spends a request.
+	RefusalsCount bool
+	// Assumed is true where the provider documents no algorithm.
+	Assumed bool
+	// Shared is true where capacity is shared between customers, and there is no
+	// quota of one's own to raise.
+	Shared bool
+}
+
+// A Meter is one budget of a rule: how it recovers and what it charges.
+type Meter struct {
+	bucket.Shape
+	// Admit is the charge at the start of an attempt.
+	Admit Formula
+	// Settle replaces that charge when the attempt ends. Nil means that it stands.
+	Settle *Formula
+	// Optional budgets are metered only where a limit or a refusal shows them.
+	Optional bool
+}
+
+// A Reserve says what a formula does with max_tokens.
+type Reserve uint8
+
+// The ways to treat max_tokens.
+const (
+	ReserveNone   Reserve = iota
+	ReserveAdd            // add it, or the real output if it is not set
+	ReserveLarger         // charge it if it exceeds the rest of the charge
+)
+
+// A Formula turns the size of an attempt into a charge: each field is a weight.
+type Formula struct {
+	Request float64
+	// Input weighs the input that is not read from a cache, cache writes included.
+	Input, CacheRead float64
+	Output           float64
+	Reserve          Reserve
+}
+
+// A Size is the token counts of an attempt, measured or estimated.
+type Size struct {
+	// Input includes CacheRead.
+	Input, CacheRead, Output int32
+	// MaxTokens is the cap on output times the number of choices, or 0 if none is set.
+	MaxTokens int32
+}
+
+// Of returns the charge for an attempt of that size.
+func (f *Formula) Of(s Size) float64 {
+	cached := min(s.CacheRead, s.Input)
+	charge := f.Request + f.Input*float64(s.Input-cached) + f.CacheRead*float64(cached) + f.Output*float64(s.Output)
+	switch {
+	case f.Reserve == ReserveNone:
+		return charge
+	case f.Reserve == ReserveLarger:
+		if float64(s.MaxTokens) > charge {
+			return float64(s.MaxTokens)
+		}
+		return charge
+	case s.MaxTokens > 0:
+		return charge + float64(s.MaxTokens)
+	}
+	return charge + float64(s.Output)
+}
+
+// Final returns the charge that stands once the attempt has ended.
+func (m *Meter) Final(s Size) float64 {
+	if m.Settle != nil {
+		return m.Settle.Of(s)
+	}
+	return m.Admit.Of(s)
+}
+
+// Charges returns what an attempt takes at its start, and what stands at its end.
+func (r *Rule) Charges(s Size) (reserved, final bucket.Charge) {
+	for i := range r.Meters {
+		m := &r.Meters[i]
+		reserved[m.Budget], final[m.Budget] = m.Admit.Of(s), m.Final(s)
+	}
+	return reserved, final
+}
+
+// Meter returns the rule's meter for a budget, or nil.
+func (r *Rule) Meter(b record.Budget) *Meter {
+	if i := slices.IndexFunc(r.Meters, func(m Meter) bool { return m.Budget == b }); i >= 0 {
+		return &r.Meters[i]
+	}
+	return nil
+}
+
+// Clone returns a rule whose meters can be changed without changing r's.
+func (r *Rule) Clone() Rule {
+	clone := *r
+	clone.Meters = slices.Clone(r.Meters)
+	return clone
+}
+
+// The formulas that several providers share.
+var (
+	perRequest    = Formula{Request: 1}
+	allTokens     = Formula{Input: 1, CacheRead: 1, Output: 1}
+	allInput      = Formula{Input: 1, CacheRead: 1}
+	uncachedInput = Formula{Input: 1}
+	uncachedTotal = Formula{Input: 1, Output: 1}
+	outputOnly    = Formula{Output: 1}
+	inputPlusCap  = Formula{Input: 1, CacheRead: 1, Reserve: ReserveAdd}
+)
+
+func meter(b record.Budget, a bucket.Algorithm, admit Formula) Meter {
+	return Meter{Shape: bucket.Shape{Budget: b, Algorithm: a}, Admit: admit}
+}
+
+func concurrency() Meter {
+	m := meter(record.Concurrency, bucket.InFlight, perRequest)
+	m.Settle = &Formula{}
+	return m
+}
+
+// complete adds, as optional meters in the rule's own algorithm, the budgets
+// that it does not list, so that any limit which a user or a header states can
+// be enforced. Images are left out: no record counts them.
+func complete(r Rule) Rule {
+	algorithm := r.Meters[0].Algorithm
+	for _, m := range []Meter{
+		meter(record.RPM, algorithm, perRequest),
+		meter(record.TPM, algorithm, allTokens),
+		meter(record.ITPM, algorithm, allInput),
+		meter(record.OTPM, algorithm, outputOnly),
+		daily(record.RPD, algorithm, perRequest),
+		daily(record.TPD, algorithm, allTokens),
+		concurrency(),
+	} {
+		if r.Meter(m.Budget) == nil {
+			m.Optional = true
+			r.Meters = append(r.Meters, m)
+		}
+	}
+	slices.SortFunc(r.Meters, func(a, b Meter) int { return int(a.Budget) - int(b.Budget) })
+	return r
+}
+
+// daily takes a window's day to be the calendar's.
+func daily(b record.Budget, a bucket.Algorithm, admit Formula) Meter {
+	if a == bucket.Sliding {
+		a = bucket.Fixed
+	}
+	return meter(b, a, admit)
+}
+
+func optional(m Meter) Meter {
+	m.Optional = true
+	return m
+}

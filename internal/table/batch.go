@@ -1,0 +1,193 @@
+package table
+
+import (
+	"math"
+	"time"
+
+	"github.com/ratelog/ratelog/instrument/record"
+)
+
+// BatchRows is the most rows that a batch holds.
+const BatchRows = 1 << 15
+
+// maxText is the most bytes of an identifier that are kept as text.
+const maxText = 255
+
+// A Batch is rows on their way into a table, by column. A reader fills it with
+// Append, or with Grow and then Column and SetID; and calls Flush when it is
+// Full and at the end. A batch belongs to one goroutine and can be reused.
+type Batch struct {
+	// Order places this batch's rows among rows of the same instant in other
+	// batches: lower comes first. It must follow from the input alone.
+	Order uint64
+
+	table   *Table
+	rows    int
+	columns [NumFields][]int64 // empty when the batch has no such cells
+	texts   [numIDs]textColumn
+	names   nameLog
+	packer  packer
+
+	sources map[record.Source]SourceID
+	labels  map[record.Labels]LabelsID
+}
+
+// A textColumn holds the text of one identifier field.
+type textColumn struct {
+	bytes []byte
+	spans []textSpan // by row; may be shorter than the batch
+}
+
+type textSpan struct{ start, end uint32 }
+
+func (c *textColumn) set(row int, text []byte) {
+	if row >= len(c.spans) {
+		c.spans = append(c.spans, make([]textSpan, row+1-len(c.spans))...)
+	}
+	start := len(c.bytes)
+	c.bytes = append(c.bytes, text[:min(len(text), maxText)]...)
+	c.spans[row] = textSpan{uint32(start), uint32(len(c.bytes))}
+}
+
+func (c *textColumn) get(row int) []byte {
+	if row >= len(c.spans) {
+		return nil
+	}
+	return c.bytes[c.spans[row].start:c.spans[row].end]
+}
+
+// NewBatch returns an empty batch for t.
+func (t *Table) NewBatch() *Batch {
+	return &Batch{table: t, sources: map[record.Source]SourceID{}, labels: map[record.Labels]LabelsID{}}
+}
+
+// Len returns the number of rows.
+func (b *Batch) Len() int { return b.rows }
+
+// Full reports whether the batch must be flushed before it takes another row.
+func (b *Batch) Full() bool { return b.rows >= BatchRows }
+
+// Grow adds n rows whose cells are all unknown.
+func (b *Batch) Grow(n int) { b.rows += n }
+
+// Column returns the cells of a field, one for each row, to read or write.
+// Flush leaves out the rows whose Time is 0.
+func (b *Batch) Column(f Field) []int64 {
+	if missing := b.rows - len(b.columns[f]); missing > 0 {
+		b.columns[f] = append(b.columns[f], make([]int64, missing)...)
+	}
+	return b.columns[f]
+}
+
+// SetID sets an identifier field of one row. It does not keep text.
+func (b *Batch) SetID(f Field, row int, text []byte) {
+	if len(text) == 0 {
+		return
+	}
+	id := Hash(text)
+	b.Column(f)[row] = int64(id)
+	switch {
+	case b.table.keepText || f == Request:
+		b.texts[f-firstID].set(row, text)
+	case f == Conversation:
+		b.names.add(id, text)
+	}
+}
+
+// Append adds an attempt as a row.
+func (b *Batch) Append(a *record.Attempt) error {
+	source, err := cached(b.sources, a.Source, b.table.InternSource)
+	if err != nil {
+		return err
+	}
+	labels, err := cached(b.labels, a.Labels, b.table.InternLabels)
+	if err != nil {
+		return err
+	}
+	row := b.rows
+	b.Grow(1)
+	set := func(f Field, cell int64) {
+		if cell != 0 {
+			b.Column(f)[row] = cell
+		}
+	}
+	set(Time, TimeCell(a.Start))
+	set(Source, int64(source))
+	set(Labels, int64(labels))
+	set(Status, int64(a.Status))
+	set(Outcome, int64(a.Outcome))
+	set(Exhausted, int64(a.Exhausted))
+	set(Weight, int64(math.Float32bits(float32(a.Weight))))
+	set(DurationUS, durationCell(a.Duration))
+	set(QueuedUS, durationCell(a.Queued))
+	if a.RetriesHidden {
+		set(RetriesHidden, 1)
+	}
+	for i, c := range counts(a) {
+		set(Retries+Field(i), Cell(*c))
+	}
+	for i, text := range identifiers(a) {
+		b.SetID(firstID+Field(i), row, []byte(*text))
+	}
+	return nil
+}
+
+// TimeCell returns the cell that holds a time. The epoch itself, where a log
+// counted from zero begins, moves by a nanosecond to be told from unknown.
+func TimeCell(t time.Time) int64 {
+	if ns := t.UnixNano(); ns != 0 {
+		return ns
+	}
+	return 1
+}
+
+func durationCell(d time.Duration) int64 {
+	if d <= 0 {
+		return 0
+	}
+	return d.Microseconds() + 1
+}
+
+// counts lists an attempt's counts in the order of their fields, from Retries on.
+func counts(a *record.Attempt) [NumFields - int(Retries)]*record.Count {
+	u := &a.Usage
+	list := [NumFields - int(Retries)]*record.Count{
+		&a.Retries, &a.RetryAfterMS, &a.Requested, &u.Input, &u.Output, &u.CacheRead, &u.CacheWrite, &u.Reasoning,
+		&a.MaxTokens, &a.Choices, &a.RequestBytes, &a.Messages, &a.Turn,
+	}
+	for _, b := range record.MeteredBudgets() {
+		r := &a.Readings[b]
+		list[Limit(b)-Retries], list[Remaining(b)-Retries], list[ResetMS(b)-Retries] = &r.Limit, &r.Remaining, &r.ResetMS
+	}
+	return list
+}
+
+// identifiers lists an attempt's identifiers in the order of their fields.
+func identifiers(a *record.Attempt) [numIDs]*string {
+	return [...]*string{&a.Conversation, &a.CallID, &a.RequestID, &a.TraceID, &a.SpanID, &a.ParentID, &a.ResponseModel}
+}
+
+func cached[K comparable, V any](cache map[K]V, key K, load func(K) (V, error)) (V, error) {
+	v, ok := cache[key]
+	if ok {
+		return v, nil
+	}
+	v, err := load(key)
+	if err == nil {
+		cache[key] = v
+	}
+	return v, err
+}
+
+// Flush moves the rows into the table and empties the batch.
+func (b *Batch) Flush() error {
+	err := b.store()
+	b.rows = 0
+	for f := range b.columns {
+		b.columns[f] = b.columns[f][:0]
+	}
+	for i := range b.texts {
+		b.texts[i] = textColumn{b.texts[i].bytes[:0], b.texts[i].spans[:0]}
+	}
+	return err
+}

@@ -1,0 +1,92 @@
+package table
+
+import (
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/ratelog/ratelog/instrument/record"
+)
+
+// A Field is a column of the table. Every cell is an int64, and 0 is always unknown.
+type Field uint8
+
+// The fields, grouped by what a cell holds.
+const (
+	// Unix nanoseconds.
+	Time Field = iota
+
+	// A SourceID or a LabelsID.
+	Source
+	Labels
+
+	// An ID.
+	Conversation
+	Call
+	Request
+	Trace
+	Span
+	Parent
+	ResponseModel
+
+	// The value itself.
+	Status
+	Outcome
+	Exhausted
+	RetriesHidden // 1 if so
+	Weight        // math.Float32bits
+	position      // the row's place in its batch, set by Flush
+
+	// The count plus one; see Cell.
+	DurationUS
+	QueuedUS
+	Retries
+	RetryAfterMS
+	Requested
+	Input
+	Output
+	CacheRead
+	CacheWrite
+	Reasoning
+	MaxTokens
+	Choices
+	RequestBytes
+	Messages
+	Turn
+	firstReading
+
+	// NumFields is the length of an array indexed by field.
+	NumFields = int(firstReading) + 3*(record.NumMetered-1)
+
+	firstID = Conversation
+	numIDs  = int(ResponseModel-firstID) + 1
+)
+
+// Limit returns the field of a metered budget's limit, a count.
+func Limit(b record.Budget) Field { return firstReading + 3*Field(b-record.RPM) }
+
+// Remaining returns the field of a metered budget's remainder, a count.
+func Remaining(b record.Budget) Field { return Limit(b) + 1 }
+
+// ResetMS returns the field of the time until a metered budget is full, a count.
+func ResetMS(b record.Budget) Field { return Limit(b) + 2 }
+
+// Cell returns the cell that holds a count.
+func Cell(c record.Count) int64 { return c.Or(-1) + 1 }
+
+// An ID is the hash of an identifier. It is the same in every run, and 0 only
+// for an absent identifier.
+type ID int64
+
+// Hash returns the ID of an identifier.
+func Hash(text []byte) ID {
+	if len(text) == 0 {
+		return 0
+	}
+	// Seven bytes: identifiers are compared only with their neighbours in time.
+	return ID(xxhash.Sum64(text)>>8 | 1)
+}
+
+// A SourceID stands for a record.Source in one table. The empty source is 0.
+type SourceID int32
+
+// A LabelsID stands for a record.Labels in one table. No labels at all is 0.
+type LabelsID int32

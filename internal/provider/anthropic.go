@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"net/http"
 	"regexp"
 	"strings"
 
@@ -14,6 +15,66 @@ var anthropic = Provider{
 	Aliases: []string{"anthropic.messages", "claude"},
 	rule:    anthropicRule,
 	family:  anthropicFamily,
+	hosts:   []string{"api.anthropic.com"},
+	limits:  anthropicLimits,
+	markers: []marker{
+		means(record.Ramp, "maximum usage increase rate"),
+		means(record.Billing, "enforced_spend_limit_reached"),
+		means(record.Billing, "api usage limits"),
+		means(record.Billing, "credit balance is too low"),
+		means(record.Billing, "billing_error"),
+		means(record.ContextLength, "prompt is too long"),
+		means(record.ContextLength, "exceed context limit"),
+		exhausts(record.Concurrency, "number of concurrent connections"),
+	},
+	refusal: anthropicRefusal,
+}
+
+func anthropicHeaders(budget string) limitHeaders {
+	prefix := "anthropic-ratelimit-" + budget
+	return limitHeaders{prefix + "-limit", prefix + "-remaining", prefix + "-reset"}
+}
+
+var (
+	anthropicRequests = anthropicHeaders("requests")
+	anthropicInput    = anthropicHeaders("input-tokens")
+	anthropicOutput   = anthropicHeaders("output-tokens")
+	anthropicTokens   = anthropicHeaders("tokens")
+)
+
+func anthropicLimits(q *inquiry) {
+	input, output := q.reading(anthropicInput), q.reading(anthropicOutput)
+	q.note(record.RPM, q.reading(anthropicRequests))
+	q.note(record.ITPM, input)
+	q.note(record.OTPM, output)
+	// "tokens" is the sum of the two, or a copy of one, unless a workspace has a
+	// tighter limit of its own. A refusal may leave out the parts of the sum.
+	total := q.count(anthropicTokens.limit)
+	alone := !input.Limit.Known() && !output.Limit.Known() && q.status != http.StatusTooManyRequests
+	tighter := input.Limit.Known() && output.Limit.Known() && total != input.Limit && total != output.Limit &&
+		total.Or(0) < input.Limit.Or(0)+output.Limit.Or(0)
+	if total.Known() && (alone || tighter) {
+		q.note(record.TPM, q.reading(anthropicTokens))
+	}
+}
+
+// anthropicRefusal reads "would exceed … rate limit … of 450,000 input tokens per
+// minute". An oversize request gets the same words, from a budget that is full.
+func anthropicRefusal(q *inquiry) {
+	_, rest, found := strings.Cut(q.text, "would exceed")
+	if !found || !q.Exhausted.Metered() {
+		return
+	}
+	q.stateLimit(q.Exhausted, countAfter(rest, " of "))
+	if !q.Exhausted.CountsTokens() {
+		return
+	}
+	r := q.Readings[q.Exhausted]
+	full := r.Limit.Known() && r.Remaining == r.Limit
+	hopeless := q.header("x-should-retry") == "false" && !q.RetryAfterMS.Known() && r.Remaining.Or(1) > 0
+	if full || hopeless {
+		q.Outcome = record.Oversize
+	}
 }
 
 var (

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"strings"
 	"time"
 
 	"github.com/ratelog/ratelog/instrument/record"
@@ -8,10 +9,68 @@ import (
 )
 
 var azure = Provider{
-	Name:    "azure.ai.openai",
-	Title:   "Azure OpenAI",
-	Aliases: []string{"azure", "az.ai.openai", "azure_openai", "azure-openai", "azureopenai", "azure openai", "azure.openai", "azure.chat", "azure.responses"},
-	rule:    azureRule,
+	Name:           "azure.ai.openai",
+	Title:          "Azure OpenAI",
+	Aliases:        []string{"azure", "az.ai.openai", "azure_openai", "azure-openai", "azureopenai", "azure openai", "azure.openai", "azure.chat", "azure.responses"},
+	rule:           azureRule,
+	hosts:          []string{"openai.azure.com", "openai.azure.us", "openai.azure.cn", "services.ai.azure.com", "cognitiveservices.azure.com", "api.cognitive.microsoft.com", "models.ai.azure.com"},
+	ownsPath:       func(path string) bool { return strings.Contains(path, "/openai/deployments/") },
+	limits:         azureLimits,
+	ownHeadersOnly: true,
+	markers: []marker{
+		exhausts(record.TPM, "token rate limit"),
+		exhausts(record.RPM, "call rate limit"),
+		exhausts(record.ITPM, "byminuteuncachedinputtokens"),
+		exhausts(record.OTPM, "byminuteoutputtokens"),
+		exhausts(record.TPM, "byminutetokens"),
+		exhausts(record.RPM, "userbymodelbyminute"),
+		exhausts(record.RPD, "userbymodelbyday"),
+		means(record.Overloaded, "no_capacity"),
+		means(record.Overloaded, "nocapacity"),
+		means(record.Overloaded, "experiencing high demand"),
+		means(record.Overloaded, "temporarily unable to process"),
+	},
+	ownMarkers: openAIBilling,
+	refusal:    azureRefusal,
+}
+
+// azureLimits keeps a reading only if its period is a minute.
+func azureLimits(q *inquiry) {
+	budget := func(periodHeader string, minute, other record.Budget) record.Budget {
+		if q.count(periodHeader).Or(60) == 60 {
+			return minute
+		}
+		return other
+	}
+	// Beside a limit of -1, a remainder means nothing.
+	if q.header(requestHeaders.limit) != "-1" {
+		q.note(budget("x-ratelimit-renewalperiod-requests", record.RPM, record.Requests), q.reading(requestHeaders))
+	}
+	if q.header(tokenHeaders.limit) != "-1" {
+		q.note(budget("x-ratelimit-renewalperiod-tokens", record.TPM, record.Tokens), q.reading(tokenHeaders))
+	}
+}
+
+func azureRefusal(q *inquiry) {
+	if q.has("s exceeded for userby") {
+		q.stateLimit(q.Exhausted, countAfter(q.text, "rate limit of "))
+	}
+	if q.Exhausted == record.NoBudget {
+		switch kind := strings.ToLower(q.header("x-ratelimit-type") + q.header("policy-id")); {
+		case strings.Contains(kind, "token"):
+			q.Exhausted = record.TPM
+		case strings.Contains(kind, "request"), strings.HasSuffix(kind, "-call"):
+			q.Exhausted = record.RPM
+		}
+	}
+	// Some deployments give the wait only in seconds under this other spelling.
+	if !q.RetryAfterMS.Known() {
+		name := "x-rate-limit-reset-tokens"
+		if q.Exhausted == record.RPM {
+			name = "x-rate-limit-reset-requests"
+		}
+		q.RetryAfterMS = q.number(name, 1000)
+	}
 }
 
 // Azure resets its counters at instants that it does not publish. Sliding

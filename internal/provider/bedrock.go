@@ -13,6 +13,29 @@ var bedrock = Provider{
 	Title:   "Amazon Bedrock",
 	Aliases: []string{"bedrock", "aws", "aws_bedrock", "aws-bedrock", "amazon-bedrock", "bedrock_converse"},
 	rule:    bedrockRule,
+	hosts:   []string{"bedrock-runtime*.amazonaws.com", "bedrock-runtime*.api.aws", "bedrock-mantle*.api.aws"},
+	ownsPath: func(path string) bool {
+		_, rest, found := strings.Cut(path, "/model/")
+		return found && (strings.Contains(rest, "/converse") || strings.Contains(rest, "/invoke"))
+	},
+	errorHeader: "x-amzn-errortype",
+	markers: []marker{
+		exhausts(record.TPD, "too many tokens per day"),
+		exhausts(record.TPM, "too many tokens, please wait"),
+		exhausts(record.RPM, "too many requests, please wait"),
+		means(record.Overloaded, "too many connections, please wait"),
+		means(record.Overloaded, "modelnotreadyexception"),
+		means(record.Overloaded, "serviceunavailableexception"),
+		means(record.ContextLength, "input is too long"),
+		means(record.ContextLength, "input tokens exceeded"),
+		means(record.ContextLength, "too many input tokens"),
+		means(record.ContextLength, "too many total text bytes"),
+	},
+	ownMarkers: []marker{
+		exhausts(record.TPM, "too many tokens"),
+		means(record.ServerError, "modeltimeoutexception"),
+		means(record.ServerError, "modelstreamerrorexception"),
+	},
 }
 
 // burndowns lists how many tokens of quota one output token takes. The first

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"strings"
 	"time"
 
 	"github.com/ratelog/ratelog/instrument/record"
@@ -12,6 +13,68 @@ var gemini = Provider{
 	Title:   "Gemini API",
 	Aliases: []string{"gemini", "google", "gcp.gen_ai", "google_genai", "google-gla", "google.generative-ai"},
 	rule:    geminiRule,
+	hosts:   []string{"generativelanguage.googleapis.com"},
+	ownsPath: func(path string) bool {
+		return !strings.Contains(path, "/publishers/") && !strings.Contains(path, "/locations/") &&
+			(strings.HasSuffix(path, "enerateContent") || strings.HasSuffix(path, ":embedContent") || strings.HasSuffix(path, ":batchEmbedContents"))
+	},
+	markers: []marker{
+		means(record.Billing, "exceeded its monthly spending cap"),
+		means(record.Billing, "prepayment credits are depleted"),
+		means(record.Throttled, "quotaid"),
+		means(record.Throttled, "quota_id"),
+		means(record.Throttled, "quota exceeded for metric"),
+		means(record.Throttled, "quota exceeded for quota metric"),
+		means(record.Throttled, "gemini-api/docs/rate-limits"),
+		means(record.ContextLength, "exceeds the maximum number of tokens allowed"),
+	},
+	ownMarkers: []marker{means(record.Throttled, "exceeded your current quota")},
+	refusal:    geminiRefusal,
+}
+
+// geminiRefusal reads the violations of a QuotaFailure. Where several arrive
+// together, a daily one outlasts the rest, whatever delay the error suggests.
+func geminiRefusal(q *inquiry) {
+	key := "quotaid"
+	if !q.has(key) {
+		key = "quota_id"
+	}
+	named := record.NoBudget
+	_, rest, more := strings.Cut(q.text, key)
+	for more {
+		var violation string
+		violation, rest, more = strings.Cut(rest, key)
+		b := geminiBudget(leadingWord(skipPunctuation(violation)))
+		q.stateLimit(b, countAfter(violation, "quotavalue", "quota_value"))
+		if named == record.NoBudget || b.Period() > named.Period() {
+			named = b
+		}
+	}
+	// An SDK's message has the metric and not the id.
+	if _, metric, found := strings.Cut(q.text, "metric: generativelanguage.googleapis.com/"); found && named == record.NoBudget {
+		named = geminiBudget(strings.ReplaceAll(leadingWord(metric), "_", ""))
+		q.stateLimit(named, countAfter(metric, "limit: "))
+	}
+	if named != record.NoBudget {
+		q.Exhausted = named
+	}
+}
+
+func geminiBudget(id string) record.Budget {
+	unit, minute, day := record.Requests, record.RPM, record.RPD
+	switch {
+	case strings.Contains(id, "token"):
+		unit, minute, day = record.Tokens, record.ITPM, record.TPD
+	case !strings.Contains(id, "request"):
+		return record.NoBudget
+	}
+	switch {
+	case strings.Contains(id, "perday"):
+		return day
+	case strings.Contains(id, "perminute"):
+		return minute
+	}
+	return unit
 }
 
 func geminiRule(record.Source) Rule {

@@ -1,6 +1,9 @@
 package provider
 
 import (
+	"strings"
+	"time"
+
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/bucket"
 )
@@ -10,6 +13,85 @@ var openAI = Provider{
 	Title:   "OpenAI",
 	Aliases: []string{"openai.chat", "openai.responses", "openai.completion", "openai.embedding", "text-completion-openai"},
 	rule:    openAIRule,
+	hosts:   []string{"api.openai.com"},
+	limits:  openAILimits,
+	markers: []marker{
+		means(record.Oversize, "request too large for"),
+		means(record.Throttled, "rate limit reached for"),
+		means(record.Ramp, "slow_down"),
+		means(record.Billing, "credit_balance_exhausted"),
+		means(record.Billing, "_usage_limit_exceeded"),
+		means(record.Billing, "_spend_limit_exceeded"),
+		means(record.Billing, "billing_hard_limit_reached"),
+		means(record.Billing, "billing_not_active"),
+	},
+	ownMarkers: append([]marker{
+		means(record.Overloaded, "resource unavailable"), // the flex tier
+		means(record.Overloaded, "resource_unavailable"),
+		means(record.Ramp, "slow down"),
+	}, openAIBilling...),
+	refusal: openAIRefusal,
+}
+
+// Gemini and Alibaba use these words for a passing throttle.
+var openAIBilling = []marker{
+	means(record.Billing, "insufficient_quota"),
+	means(record.Billing, "exceeded your current quota"),
+}
+
+var (
+	requestHeaders = xRateLimit("requests")
+	tokenHeaders   = xRateLimit("tokens")
+	projectHeaders = xRateLimit("project-tokens")
+	imageHeaders   = xRateLimit("input-images")
+)
+
+func openAILimits(q *inquiry) {
+	requests, tokens := q.reading(requestHeaders), q.reading(tokenHeaders)
+	if project := q.reading(projectHeaders); project.Limit.Known() && project.Limit.Or(0) < tokens.Limit.Or(maxFigure) {
+		tokens = project
+	}
+	q.note(byWindow(requests, record.RPM, record.RPD), requests)
+	q.note(byWindow(tokens, record.TPM, record.TPD), tokens)
+	q.note(record.IPM, q.reading(imageHeaders))
+}
+
+// byWindow tells a daily budget from a minute's, which share header names, by how
+// long the whole limit would take to refill.
+func byWindow(r record.Reading, minute, day record.Budget) record.Budget {
+	limit := r.Limit.Or(0)
+	used := limit - r.Remaining.Or(limit)
+	// A reset of a second or less may be all rounding.
+	if reset := r.ResetMS.Or(0); used > 0 && reset > 1000 && float64(reset)*float64(limit)/float64(used) > float64(12*time.Hour.Milliseconds()) {
+		return day
+	}
+	return minute
+}
+
+// openAIRefusal falls back on the error's type, which gives the unit and not the window.
+func openAIRefusal(q *inquiry) {
+	if q.Exhausted != record.NoBudget {
+		return
+	}
+	for _, rest, found := strings.Cut(q.text, "type"); found; _, rest, found = strings.Cut(rest, "type") {
+		switch leadingWord(skipPunctuation(rest)) {
+		case "tokens":
+			q.Exhausted = q.inWindow(record.Tokens, record.TPM, record.TPD)
+		case "requests":
+			q.Exhausted = q.inWindow(record.Requests, record.RPM, record.RPD)
+		}
+	}
+}
+
+// inWindow returns the one of two budgets that the headers report, or else unit.
+func (q *inquiry) inWindow(unit, minute, day record.Budget) record.Budget {
+	switch {
+	case q.Readings[day].Remaining.Or(1) == 0:
+		return day
+	case q.Readings[minute].Limit.Known():
+		return minute
+	}
+	return unit
 }
 
 func openAIRule(record.Source) Rule {

@@ -4,6 +4,7 @@
 package provider
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,23 +29,57 @@ type Provider struct {
 	// family returns the pool that an undated model shares with others.
 	// Nil means that each model has its own.
 	family func(model string) string
+
+	// hosts are the patterns of its API's host names; see hostMatches.
+	hosts []string
+	// ownsPath reports whether a URL path is this provider's alone.
+	ownsPath func(path string) bool
+	// limits reads its rate-limit headers.
+	limits func(*inquiry)
+	// ownHeadersOnly is set where it gives common header names another meaning.
+	ownHeadersOnly bool
+	// errorHeader names a header whose value is searched with the error text, as "name: value".
+	errorHeader string
+	// markers are wordings that mean the same whoever relays them. The first match wins.
+	markers []marker
+	// ownMarkers are wordings that mean something else from other providers.
+	ownMarkers []marker
+	// onlyBudget is set where the provider meters nothing else.
+	onlyBudget record.Budget
+	// refusal adds what this provider's form of refusal shows. It is tried on
+	// every refusal, and leaves alone those in another form.
+	refusal func(*inquiry)
 }
 
-var providers = []*Provider{&openAI, &anthropic, &azure, &gemini, &vertex, &bedrock}
+// providers is in the order in which markers are tried: those that wrap or copy
+// another's wording come before it.
+var providers = []*Provider{
+	&liteLLM, &envoy, &openRouter, &alibaba, &gemini, &vertex, &azure, &bedrock, &anthropic, &openAI,
+	&groq, &cerebras, &mistral, &together, &xAI, &deepSeek,
+}
 
 // Lookup returns the provider of that name or alias, in any letter case. For any
 // other name it returns a provider so named, with the generic rule.
 func Lookup(name string) *Provider {
+	if p := known(name); p != &unnamed && p != &unlisted {
+		return p
+	}
+	name = cmp.Or(strings.ToLower(strings.TrimSpace(name)), Generic)
+	return &Provider{Name: name, Title: name}
+}
+
+// known is Lookup for the classifier, which needs no name.
+func known(name string) *Provider {
 	name = strings.ToLower(strings.TrimSpace(name))
-	if name == "" {
-		name = Generic
+	if name == "" || name == Generic {
+		return &unnamed
 	}
 	for _, p := range providers {
 		if p.Name == name || slices.Contains(p.Aliases, name) {
 			return p
 		}
 	}
-	return &Provider{Name: name, Title: name}
+	return &unlisted
 }
 
 // Rule returns how the provider meters traffic from that source. It has a meter

@@ -12,6 +12,28 @@ var vertex = Provider{
 	Title:   "Vertex AI",
 	Aliases: []string{"vertex", "vertex_ai", "vertexai", "vertex-ai", "vertex_ai_beta", "google-vertex", "google.vertex.chat"},
 	rule:    vertexRule,
+	hosts:   []string{"aiplatform*.googleapis.com"},
+	ownsPath: func(path string) bool {
+		return strings.Contains(path, "/publishers/") && strings.Contains(path, "/models/")
+	},
+	markers: []marker{
+		exhausts(record.ITPM, "input_tokens_per_minute_per_base_model"),
+		exhausts(record.OTPM, "output_tokens_per_minute_per_base_model"),
+		exhausts(record.TPM, "tokens_per_minute_per_base_model"),
+		exhausts(record.RPM, "requests_per_base_model"),
+		exhausts(record.RPM, "requests_per_minute"),
+		means(record.Throttled, "quota exceeded for aiplatform"),
+		exhausts(record.Tokens, "exceeded the provisioned throughput"),
+		means(record.Overloaded, "vertex-ai/generative-ai/docs/error-code-429"),
+	},
+	// With no metric named, these mean that the shared pool was busy.
+	ownMarkers: []marker{
+		means(record.Throttled, "quota exceeded"),
+		means(record.Overloaded, "resource exhausted"),
+		means(record.Overloaded, "resource has been exhausted"),
+		means(record.Overloaded, "resource_exhausted"),
+		means(record.Overloaded, "resourceexhausted"),
+	},
 }
 
 func vertexRule(src record.Source) Rule {

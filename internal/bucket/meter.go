@@ -10,19 +10,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/agenda"
-)
-
-// An Algorithm is the way in which a budget recovers.
-type Algorithm uint8
-
-// The algorithms.
-const (
-	TokenBucket Algorithm = iota // refills continuously
-	Sliding                      // each charge returns one window after it was taken
-	Fixed                        // everything returns when the clock enters a new window
-	InFlight                     // a charge returns only when it is settled
 )
 
 // Never is the wait of a charge that no amount of time will admit.
@@ -30,25 +18,6 @@ const Never = time.Duration(math.MaxInt64)
 
 // slack absorbs floating-point error, so that a charge which fits exactly fits.
 const slack = 1e-6
-
-// A Shape is how a budget is enforced, whatever its limit.
-type Shape struct {
-	Budget    record.Budget
-	Algorithm Algorithm
-	// Window is the stretch over which the limit is checked, pro rata: 600 RPM
-	// with a 10 s window admits 100 at once. Zero means the budget's own period.
-	Window time.Duration
-	// Zone is where a Fixed daily window begins at midnight. Nil means UTC.
-	Zone *time.Location
-}
-
-// Span returns the window that is in force.
-func (s Shape) Span() time.Duration {
-	if s.Window > 0 {
-		return s.Window
-	}
-	return s.Budget.Period()
-}
 
 // A Meter tracks one budget. It is not safe for concurrent use.
 type Meter struct {
@@ -150,8 +119,8 @@ func (m *Meter) Observe(at int64, remaining float64) {
 }
 
 // Wait returns how long from at until the charge fits, if nothing else is taken
-// meanwhile. Settlements that lie ahead are counted only for InFlight, where
-// the wait is Never if none of them makes room.
+// meanwhile. It does not count settlements that lie ahead, except for InFlight:
+// there it is the wait for the next one, or Never if none is known.
 func (m *Meter) Wait(at int64, charge float64) time.Duration {
 	if m.Fits(at, charge) {
 		return 0
@@ -175,6 +144,21 @@ func (m *Meter) Wait(at int64, charge float64) time.Duration {
 		until = m.pending.Next()
 	}
 	return time.Duration(max(until, m.now+1) - at)
+}
+
+// Needed returns the smallest limit that could have admitted the charges since
+// Memory. For an overdrawn meter it is above the limit.
+func (m *Meter) Needed() float64 {
+	period := float64(m.Budget.Period())
+	switch m.Algorithm {
+	case TokenBucket:
+		busy := float64(m.now - m.rested)
+		return (m.used + m.rate*busy) * period / (float64(m.window) + busy)
+	case Sliding, Fixed:
+		return m.used * period / float64(m.window)
+	case InFlight:
+	}
+	return m.used
 }
 
 // Memory returns the earliest time whose charges still shape the meter. A full

@@ -44,6 +44,17 @@ func (s Set) Wait(at int64, c *Charge) (wait time.Duration, short record.Budget)
 	return wait, short
 }
 
+// NextSettlement returns when the next settlement that lies ahead falls due. A
+// refund then may end a wait early.
+func (s Set) NextSettlement() (at int64, ok bool) {
+	for _, m := range s {
+		if m.pending.Len() > 0 && (!ok || m.pending.Next() < at) {
+			at, ok = m.pending.Next(), true
+		}
+	}
+	return at, ok
+}
+
 // Take charges every budget or none. When it refuses, it returns what Wait does.
 func (s Set) Take(at int64, c *Charge) (wait time.Duration, short record.Budget) {
 	if !s.Fits(at, c) {

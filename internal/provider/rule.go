@@ -166,3 +166,6 @@ func optional(m Meter) Meter {
 	m.Optional = true
 	return m
 }
+
+// HasRule reports whether the provider has a rule other than the generic one.
+func (p *Provider) HasRule() bool { return p.rule != nil }

@@ -1,0 +1,71 @@
+package analyze
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/ratelog/ratelog/internal/provider"
+)
+
+// The defaults of Options.
+const (
+	DefaultTarget   = 0.999
+	DefaultHeadroom = 0.2
+	DefaultHorizon  = 30 * 24 * time.Hour
+	defaultMemory   = 128 << 20
+)
+
+// Options configure an analysis. The zero value works.
+type Options struct {
+	// Limits are for pools whose logs do not state them. They win over Overrides.
+	Limits provider.Limits
+	// Overrides change the limits, pools and rules of matching traffic.
+	Overrides provider.Overrides
+	// Pools keeps only the pools that one of these names by provider or model.
+	Pools []string
+
+	// Since is included and Until is not. Last counts back from Until or, without
+	// it, from the newest attempt.
+	Since, Until time.Time
+	Last         time.Duration
+	// Zone is where days and hours are counted. Nil means UTC.
+	Zone *time.Location
+
+	// Target is the share of calls that are to pass at the first try.
+	Target float64
+	// Headroom is added to every ask. Nil means DefaultHeadroom.
+	Headroom *float64
+	// Growth replaces measured growth in every ask.
+	Growth *Growth
+	// Horizon is how far ahead an ask provides for growth.
+	Horizon time.Duration
+
+	// Memory is the budget, in bytes, for the calls being analysed. Beyond it
+	// they go to a temporary file.
+	Memory int64
+}
+
+// Growth is a rate of growth that the user expects.
+type Growth struct {
+	// Rate is 0.1 for 10%. It compounds every Per or, if Per is 0, is the whole
+	// growth up to the horizon.
+	Rate float64
+	Per  time.Duration
+}
+
+func (g Growth) factor(horizon time.Duration) float64 {
+	if g.Per == 0 {
+		return 1 + g.Rate
+	}
+	return math.Pow(1+g.Rate, float64(horizon)/float64(g.Per))
+}
+
+func (o Options) withDefaults() Options {
+	o.Zone = cmp.Or(o.Zone, time.UTC)
+	o.Target = cmp.Or(o.Target, DefaultTarget)
+	o.Headroom = cmp.Or(o.Headroom, new(DefaultHeadroom))
+	o.Horizon = cmp.Or(o.Horizon, DefaultHorizon)
+	o.Memory = cmp.Or(o.Memory, defaultMemory)
+	return o
+}

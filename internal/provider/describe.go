@@ -1,0 +1,44 @@
+package provider
+
+import "fmt"
+
+// Charging says in words what the meter charges.
+func (m *Meter) Charging() string {
+	if m.Settle == nil || *m.Settle == (Formula{}) {
+		return m.Admit.String()
+	}
+	return fmt.Sprintf("%s at the start, settled to %s", m.Admit, *m.Settle)
+}
+
+// String gives the formula in words.
+func (f Formula) String() string {
+	text := ""
+	add := func(weight float64, term string) {
+		if weight == 0 {
+			return
+		}
+		if text != "" {
+			text += " + "
+		}
+		if weight != 1 {
+			text += fmt.Sprintf("%g x ", weight)
+		}
+		text += term
+	}
+	add(f.Request, "1 per request")
+	if f.CacheRead == f.Input {
+		add(f.Input, "input")
+	} else {
+		add(f.Input, "uncached input")
+		add(f.CacheRead, "cache reads")
+	}
+	add(f.Output, "output")
+	switch f.Reserve {
+	case ReserveAdd:
+		add(1, "max_tokens")
+	case ReserveLarger:
+		text = "the larger of " + text + " and max_tokens"
+	case ReserveNone:
+	}
+	return text
+}

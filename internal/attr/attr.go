@@ -53,6 +53,12 @@ const (
 	FormatVersion = "ratelog.format.version"
 )
 
+// Keys of metrics alone.
+const (
+	TokenType = "gen_ai.token.type"
+	Budget    = "ratelog.budget"
+)
+
 // Limit returns the key of a budget's limit, such as "ratelog.tpm.limit".
 func Limit(budget string) string { return "ratelog." + budget + ".limit" }
 

@@ -25,6 +25,19 @@ func Detect(host, path string) string {
 	return ""
 }
 
+// Maker returns the provider that makes a model, or "" if the name does not show
+// it. It is the best guess for a call through an unknown host, such as a gateway.
+func Maker(model string) string {
+	for _, p := range providers {
+		for _, prefix := range p.models {
+			if strings.HasPrefix(model, prefix) {
+				return p.Name
+			}
+		}
+	}
+	return ""
+}
+
 func hostname(host string) string {
 	if strings.Contains(host, ":") {
 		if name, _, err := net.SplitHostPort(host); err == nil {

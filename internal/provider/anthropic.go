@@ -15,6 +15,7 @@ var anthropic = Provider{
 	Aliases: []string{"anthropic.messages", "claude"},
 	rule:    anthropicRule,
 	family:  anthropicFamily,
+	models:  []string{"claude-"},
 	hosts:   []string{"api.anthropic.com"},
 	limits:  anthropicLimits,
 	markers: []marker{

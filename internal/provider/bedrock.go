@@ -13,6 +13,7 @@ var bedrock = Provider{
 	Title:   "Amazon Bedrock",
 	Aliases: []string{"bedrock", "aws", "aws_bedrock", "aws-bedrock", "amazon-bedrock", "bedrock_converse"},
 	rule:    bedrockRule,
+	silent:  true,
 	hosts:   []string{"bedrock-runtime*.amazonaws.com", "bedrock-runtime*.api.aws", "bedrock-mantle*.api.aws"},
 	ownsPath: func(path string) bool {
 		_, rest, found := strings.Cut(path, "/model/")

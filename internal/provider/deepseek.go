@@ -11,6 +11,7 @@ var deepSeek = Provider{
 	Title:      "DeepSeek",
 	Aliases:    []string{"deepseek.chat"},
 	rule:       deepSeekRule,
+	silent:     true,
 	hosts:      []string{"api.deepseek.com"},
 	onlyBudget: record.Concurrency,
 }

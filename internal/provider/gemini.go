@@ -13,6 +13,7 @@ var gemini = Provider{
 	Title:   "Gemini API",
 	Aliases: []string{"gemini", "google", "gcp.gen_ai", "google_genai", "google-gla", "google.generative-ai"},
 	rule:    geminiRule,
+	silent:  true,
 	hosts:   []string{"generativelanguage.googleapis.com"},
 	ownsPath: func(path string) bool {
 		return !strings.Contains(path, "/publishers/") && !strings.Contains(path, "/locations/") &&

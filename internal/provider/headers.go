@@ -172,3 +172,6 @@ func standardLimits(q *inquiry) {
 		q.note(budget, record.Reading{Limit: countAfter(policy, ";q="), Remaining: countAfter(state, ";r=")})
 	}
 }
+
+// Silent reports whether the provider is known to send no rate-limit headers.
+func (p *Provider) Silent() bool { return p.silent }

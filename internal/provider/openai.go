@@ -13,6 +13,7 @@ var openAI = Provider{
 	Title:   "OpenAI",
 	Aliases: []string{"openai.chat", "openai.responses", "openai.completion", "openai.embedding", "text-completion-openai"},
 	rule:    openAIRule,
+	models:  []string{"gpt-3", "gpt-4", "gpt-5", "gpt-6", "chatgpt-", "o1", "o3", "o4", "text-embedding-3", "text-embedding-ada", "ft:gpt-"},
 	hosts:   []string{"api.openai.com"},
 	limits:  openAILimits,
 	markers: []marker{

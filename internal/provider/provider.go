@@ -34,8 +34,12 @@ type Provider struct {
 	hosts []string
 	// ownsPath reports whether a URL path is this provider's alone.
 	ownsPath func(path string) bool
+	// models are prefixes of the names of models that only it makes.
+	models []string
 	// limits reads its rate-limit headers.
 	limits func(*inquiry)
+	// silent is set where it sends no rate-limit headers.
+	silent bool
 	// ownHeadersOnly is set where it gives common header names another meaning.
 	ownHeadersOnly bool
 	// errorHeader names a header whose value is searched with the error text, as "name: value".

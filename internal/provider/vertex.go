@@ -12,6 +12,7 @@ var vertex = Provider{
 	Title:   "Vertex AI",
 	Aliases: []string{"vertex", "vertex_ai", "vertexai", "vertex-ai", "vertex_ai_beta", "google-vertex", "google.vertex.chat"},
 	rule:    vertexRule,
+	silent:  true,
 	hosts:   []string{"aiplatform*.googleapis.com"},
 	ownsPath: func(path string) bool {
 		return strings.Contains(path, "/publishers/") && strings.Contains(path, "/models/")

@@ -1,0 +1,207 @@
+package instrument
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/ratelog/ratelog/instrument/internal/wire"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/pace"
+	"github.com/ratelog/ratelog/internal/provider"
+)
+
+// An attempt is one HTTP exchange while it is under way.
+type attempt struct {
+	exchange *exchange
+	ctx      context.Context
+	span     trace.Span
+	ticket   *pace.Ticket
+	// response and err are what the caller will be given.
+	response *http.Response
+	err      error
+
+	// mu guards the rest. Reading, closing and cancelling can all end an attempt.
+	mu              sync.Mutex
+	record          record.Attempt
+	details         details
+	tap             tap
+	ended, handedOn bool
+}
+
+// send makes one attempt. If it fails before an answer begins, it has ended on return.
+func (x *exchange) send(limit *deadline) *attempt {
+	a := &attempt{exchange: x, ctx: x.request.Context()}
+	a.details = details{operation: x.endpoint.Operation, host: x.host, stream: x.streams()}
+	x.fill(&a.record, &x.body.facts)
+	if x.transport.limiter != nil {
+		a.err = a.queue(limit)
+	}
+	a.record.Start, a.record.Retries = time.Now(), record.CountOf(int64(x.chain.attempts))
+	a.ctx, a.span = x.transport.recorder.start(a.ctx, &a.record, a.details.operation)
+	x.chain.count(a.span)
+	a.record.CallID = x.chain.id
+	if a.err != nil {
+		x.body.discard(x.request)
+	} else {
+		a.roundTrip(limit)
+	}
+	if a.err != nil {
+		a.fail(a.err)
+		x.locate(&a.record.Source, nil)
+		a.end()
+		return a
+	}
+	a.record.Status, a.record.RequestID = a.response.StatusCode, requestID(a.response.Header)
+	x.locate(&a.record.Source, a.response.Header)
+	if a.response.StatusCode >= http.StatusMultipleChoices {
+		a.answered(errorText(a.response))
+		a.end()
+		return a
+	}
+	a.answered("")
+	a.watch()
+	return a
+}
+
+// count adds an attempt to the chain. A call's id is that of its first span.
+func (c *chain) count(span trace.Span) {
+	if c.attempts++; c.id == "" {
+		id := span.SpanContext().SpanID()
+		c.id = hexOf(id[:])
+	}
+}
+
+func (a *attempt) roundTrip(limit *deadline) {
+	x, ctx := a.exchange, a.ctx
+	if limit != nil && limit.cuts {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		timer := time.AfterFunc(time.Until(limit.at), func() { cancel(context.DeadlineExceeded) })
+		defer func() {
+			if !timer.Stop() && a.err != nil {
+				a.err = errRetryDeadline
+			}
+			if a.err != nil {
+				cancel(nil)
+			} else if a.response.Body != nil {
+				a.response.Body = releasing{a.response.Body, cancel}
+			}
+		}()
+	}
+	a.response, a.err = x.transport.base.RoundTrip(x.body.attach(ctx, x.request))
+}
+
+// answered takes in the response's status and headers, and its text if it is an error.
+func (a *attempt) answered(text string) {
+	verdict := provider.Classify(provider.Evidence{
+		Provider: a.record.Provider, Status: a.record.Status, Header: lookup(a.response.Header), Text: text, At: time.Now(),
+	})
+	apply(&a.record, &verdict)
+	if a.ticket != nil {
+		a.ticket.Answered(&verdict)
+	}
+}
+
+// apply copies a verdict into a record. Readings that it lacks stay as they were.
+func apply(a *record.Attempt, v *provider.Verdict) {
+	a.Outcome, a.Exhausted, a.Requested, a.RetryAfterMS = v.Outcome, v.Exhausted, v.Requested, v.RetryAfterMS
+	for b, reading := range v.Readings {
+		if reading != (record.Reading{}) {
+			a.Readings[b] = reading
+		}
+	}
+}
+
+// lookup finds headers by their lower-case names, without allocating.
+func lookup(h http.Header) func(string) string {
+	return func(name string) string {
+		var buffer [64]byte
+		canonical := append(buffer[:0], name...)
+		for i, c := range canonical {
+			if c >= 'a' && c <= 'z' && (i == 0 || name[i-1] == '-') {
+				canonical[i] = c - 'a' + 'A'
+			}
+		}
+		if values := h[string(canonical)]; len(values) > 0 {
+			return values[0]
+		}
+		return ""
+	}
+}
+
+// fail records an error that took the place of a response, or of the rest of one.
+func (a *attempt) fail(err error) {
+	held, isHeld := errors.AsType[*LimitError](err)
+	switch {
+	case isHeld:
+		a.record.Outcome, a.details.errorType = record.Gateway, "ratelog.limiter"
+		a.record.Exhausted = held.Budget
+	case errors.Is(err, context.Canceled), errors.Is(a.ctx.Err(), context.Canceled):
+		a.record.Outcome = record.Canceled
+	case a.exchange.transport.limiter != nil && a.ticket == nil: // its time ran out in the queue
+		a.record.Outcome, a.details.errorType = record.Canceled, "timeout"
+	case errors.Is(err, context.DeadlineExceeded), a.ctx.Err() != nil:
+		a.record.Outcome, a.details.errorType = record.NetworkError, "timeout"
+	default:
+		a.record.Outcome = record.NetworkError
+	}
+}
+
+// read takes in what the body of a successful response showed. stop is the error
+// that ended the reading early, if one did.
+func (a *attempt) read(r wire.Response, stop error) {
+	a.record.ResponseModel, a.record.Usage = label(provider.PublicModel(r.Model)), r.Usage
+	switch {
+	case r.Failure != "":
+		verdict := provider.Classify(provider.Evidence{Provider: a.record.Provider, Header: lookup(a.response.Header), Text: r.Failure, At: time.Now()})
+		apply(&a.record, &verdict)
+		if o := verdict.Outcome; o == record.UnknownOutcome || o == record.NetworkError || o == record.Canceled {
+			a.record.Outcome = record.ServerError // whatever it was, it happened at the provider
+		}
+	case r.Cut:
+		a.details.incomplete = true
+		a.fail(stop)
+	}
+	if x := a.exchange; x.endpoint.Chained && r.ID != 0 && a.record.Conversation != "" {
+		x.transport.threads.put(r.ID, a.record.Conversation)
+	}
+}
+
+// end closes the span. The caller holds mu, or has not shared the attempt yet.
+func (a *attempt) end() {
+	x := a.exchange
+	a.ended = true
+	a.record.Duration = time.Since(a.record.Start)
+	if x.body.rest != nil { // the body was too large to see before it was sent
+		facts, located := x.body.rest.facts(), a.record.Source
+		x.fill(&a.record, &facts)
+		a.record.Account, a.record.Region = located.Account, located.Region
+		a.details.stream = a.details.stream || facts.Stream
+		x.transport.recorder.rename(a.span, &a.record, a.details.operation)
+	}
+	if a.ticket != nil {
+		a.ticket.Done(&a.record)
+	}
+	x.transport.recorder.end(a.ctx, a.span, &a.record, a.details)
+	if x.scope.call != nil {
+		x.scope.call.add(&a.record)
+	}
+	if a.handedOn {
+		x.leave(&a.record)
+	}
+}
+
+// handOn gives the attempt to the caller, after which it is not ours to retry.
+func (a *attempt) handOn() (*http.Response, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.handedOn = true; a.ended {
+		a.exchange.leave(&a.record)
+	}
+	return a.response, a.err
+}

@@ -1,0 +1,16 @@
+// Package instrument records each call to an LLM provider as an OpenTelemetry
+// span that says which rate limit was exhausted, how many tokens were used and
+// how often the call was retried. Give [NewTransport] to the HTTP client of the
+// SDK that you already use:
+//
+//	client := &http.Client{Transport: instrument.NewTransport(nil)}
+//
+// The transport changes no byte, holds back no stream, and records no prompt,
+// answer or key. Other traffic passes through without a span. [WithRetry] and
+// [WithLimiter] turn on the two remedies that wait.
+//
+// If the service samples its traces, wrap its sampler in
+// [github.com/ratelog/ratelog/instrument/sampling.KeepLLM]: a dropped span
+// is load that no report can see. With no Collector to export to, use
+// [github.com/ratelog/ratelog/instrument/spanfile].
+package instrument

@@ -1,0 +1,115 @@
+package instrument
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/ratelog/ratelog/instrument/internal/wire"
+	"github.com/ratelog/ratelog/instrument/record"
+)
+
+// A credential is a request's API key. It is empty for signatures and access
+// tokens, which differ between replicas and over time.
+type credential string
+
+func credentialOf(req *http.Request) credential {
+	h := req.Header
+	key := cmp.Or(first(h, "X-Api-Key"), first(h, "Api-Key"), first(h, "X-Goog-Api-Key"), strings.TrimPrefix(first(h, "Authorization"), "Bearer "))
+	if key == "" && strings.Contains(req.URL.RawQuery, "key=") {
+		key = req.URL.Query().Get("key")
+	}
+	for _, rotating := range [...]string{"AWS4-", "ya29.", "eyJ"} { // SigV4, Google's OAuth, a JWT
+		if strings.HasPrefix(key, rotating) {
+			return ""
+		}
+	}
+	return credential(key)
+}
+
+// first is [http.Header.Get] for a name that is already canonical.
+func first(h http.Header, name string) string {
+	if values := h[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// digest tells credentials apart within the process.
+func (c credential) digest() uint64 { return xxhash.Sum64String(string(c)) }
+
+// minSecret is the shortest key that is taken to be unguessable. Local servers
+// are given placeholders such as "ollama".
+const minSecret = 20
+
+var processSecret = sync.OnceValue(rand.Text)
+
+// conversation returns an id that the turns of one conversation share, or "".
+func (x *exchange) conversation(facts *wire.Request) string {
+	if facts.Previous != 0 && facts.Opening == 0 {
+		id, _ := x.transport.threads.get(facts.Previous)
+		return id
+	}
+	if facts.Opening == 0 {
+		return ""
+	}
+	var buffer [256]byte
+	message := append(buffer[:0], "ratelog conversation\x00"...)
+	switch configured := x.transport.settings.conversationKey; {
+	case configured != "":
+		message = append(message, configured...)
+	case len(x.credential) >= minSecret:
+		message = append(message, x.credential...)
+	default:
+		message = append(append(message, processSecret()...), x.credential...)
+	}
+	// The secret is a prefix, which is sound here: what follows has a fixed length
+	// and the sum is truncated, so it cannot be extended.
+	message = binary.LittleEndian.AppendUint64(message, facts.Opening)
+	message = binary.LittleEndian.AppendUint64(message, xxhash.Sum64String(x.scope.Tenant))
+	sum := sha256.Sum256(message)
+	return hexOf(sum[:8])
+}
+
+func hexOf(b []byte) string {
+	var buffer [16]byte
+	return string(hex.AppendEncode(buffer[:0], b))
+}
+
+// An account is what responses have shown of whose limits a credential draws on.
+type account struct{ owner, fingerprint, region string }
+
+// locate completes a source from the response's headers, which may be nil. Errors
+// often lack them, and must still land in the same pool, so they are remembered.
+func (x *exchange) locate(s *record.Source, h http.Header) {
+	key := x.credential.digest() ^ xxhash.Sum64String(x.host) ^
+		xxhash.Sum64String(first(x.request.Header, "Openai-Organization"))<<1 ^ xxhash.Sum64String(x.endpoint.Project)<<2
+	known, _ := x.transport.accounts.get(key)
+	owner := cmp.Or(first(h, "Openai-Organization"), first(h, "Anthropic-Organization-Id"), x.endpoint.Project, known.owner)
+	if s.Provider == azure && strings.Contains(x.host, ".azure.") {
+		owner, _, _ = strings.Cut(x.host, ".") // the resource, under any of its domains
+	}
+	if region := cmp.Or(first(h, "X-Ms-Region"), known.region); owner != known.owner || region != known.region {
+		known = account{owner: owner, region: region}
+		if owner != "" {
+			sum := sha256.Sum256([]byte("ratelog account\x00" + owner))
+			known.fingerprint = hexOf(sum[:4])
+		}
+		x.transport.accounts.put(key, known)
+	}
+	s.Account = cmp.Or(s.Account, known.fingerprint)
+	if s.Region == "" && known.region != "" {
+		s.Region = label(strings.ToLower(strings.ReplaceAll(known.region, " ", ""))) // "East US 2" is eastus2
+	}
+}
+
+func requestID(h http.Header) string {
+	return label(cmp.Or(first(h, "Request-Id"), first(h, "X-Request-Id"), first(h, "X-Amzn-Requestid"), first(h, "Apim-Request-Id")))
+}

@@ -1,0 +1,218 @@
+package wire
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+
+	"github.com/ratelog/ratelog/instrument/record"
+)
+
+// A Response is what the body of a successful HTTP response showed.
+type Response struct {
+	Model string
+	// ID is the digest of the response's id; see Request.Previous.
+	ID uint64
+	// Usage has no Output unless the answer reached its end.
+	Usage record.Usage
+	// Failure is the text of an error that came in place of the answer or in the
+	// middle of it. It is for classifying, and must not be recorded.
+	Failure string
+	// Cut is set if the body stopped before the answer's end.
+	Cut bool
+}
+
+type framing uint8
+
+const (
+	undecided framing = iota
+	document
+	serverEvents
+	awsEvents
+)
+
+// A ResponseReader finds a [Response] in the decoded bytes written to it.
+type ResponseReader struct {
+	scanner scanner
+	framing framing
+	lines   lineReader
+	frames  frameReader
+
+	model      string
+	id         uint64
+	counts     counts
+	stated     counts // by headers, which win
+	compaction compaction
+	failure    string
+	// events counts the events of a stream.
+	events int
+	// errorEvent is set while reading an event that is an error as a whole.
+	errorEvent bool
+	// finished is set once the model has stopped, and counted once usage has come
+	// with that or after it. ended is set when nothing more is to come.
+	finished, counted, ended bool
+}
+
+// Reset readies r for the body of a response with those headers.
+func (r *ResponseReader) Reset(h http.Header) {
+	*r = ResponseReader{scanner: r.scanner, lines: r.lines.emptied(), frames: r.frames.emptied()}
+	r.scanner.reset(responseSchema(), r)
+	r.stated.readHeaders(h)
+	switch kind := h.Get("Content-Type"); {
+	case strings.Contains(kind, "amazon.eventstream"):
+		r.framing = awsEvents
+	case strings.Contains(kind, "event-stream"), strings.Contains(kind, "ndjson"):
+		r.framing = serverEvents
+	}
+}
+
+// Write takes the next bytes of the body. It never fails.
+func (r *ResponseReader) Write(p []byte) (int, error) {
+	size := len(p)
+	if r.framing == undecided {
+		if p = bytes.TrimLeft(p, " \t\r\n"); len(p) == 0 {
+			return size, nil
+		}
+		r.framing = serverEvents
+		if p[0] == '{' || p[0] == '[' {
+			r.framing = document
+		}
+	}
+	switch r.framing {
+	case serverEvents:
+		r.writeLines(p)
+	case awsEvents:
+		r.writeFrames(p)
+	default:
+		r.scanner.write(p)
+		r.ended = r.scanner.documents > 0
+	}
+	return size, nil
+}
+
+// Ended reports whether the last of the answer has been written.
+func (r *ResponseReader) Ended() bool { return r.ended }
+
+// Begun reports whether a whole event has been written, or the body is no stream.
+func (r *ResponseReader) Begun() bool { return r.events > 0 || r.framing == document }
+
+// Failed reports whether an error has been written.
+func (r *ResponseReader) Failed() bool { return r.failure != "" }
+
+// Response returns what the body showed. atEOF says that it was read to a clean end.
+func (r *ResponseReader) Response(atEOF bool) Response {
+	if r.framing == serverEvents {
+		r.flushLines()
+	}
+	whole := r.ended || (r.finished && r.counted)
+	if atEOF && !whole {
+		// A body in which nothing could be read is not known to be cut.
+		whole = r.finished || (r.events == 0 && !r.scanner.open())
+	}
+	usage := r.counts.usage()
+	if r.compaction.input > 0 && usage.Input.Known() {
+		usage.Input = record.CountOf(usage.Input.Or(0) + r.compaction.input)
+		usage.Output = record.CountOf(usage.Output.Or(0) + r.compaction.output)
+	}
+	if !whole || (r.failure != "" && !r.ended) {
+		usage.Output, usage.Reasoning = record.Count{}, record.Count{}
+	}
+	if r.stated[bareInput].Known() && !r.counts[wholeInput].Known() {
+		reasoning := usage.Reasoning
+		usage = r.stated.usage()
+		usage.Reasoning = reasoning
+	}
+	return Response{Model: r.model, ID: r.id, Usage: usage, Failure: r.failure, Cut: !whole && r.failure == ""}
+}
+
+// eagerEvents is how many events of a stream are read whatever they hold: the
+// model is in the first, or in the one after Azure's content filter results.
+const eagerEvents = 3
+
+// worthReading reports whether an event could hold usage, an error or the end of
+// the stream. Most hold only text, and searching is far cheaper than scanning.
+func (r *ResponseReader) worthReading(event []byte) bool {
+	const shortEvent = 48 // such as Anthropic's message_stop
+	return (r.model == "" && r.events <= eagerEvents) || len(event) < shortEvent || r.errorEvent ||
+		bytes.Contains(event, []byte("ken")) || mentionsError(event)
+}
+
+func mentionsError(event []byte) bool { return bytes.Contains(event, []byte(`rror"`)) }
+
+// readEvent scans an event, or the next part of one.
+func (r *ResponseReader) readEvent(event []byte) {
+	r.scanner.write(event)
+	if r.errorEvent && r.failure == "" {
+		r.failure = string(event[:min(len(event), maxVerbatim)])
+	}
+}
+
+// endEvent forgets any JSON that the event left open.
+func (r *ResponseReader) endEvent() {
+	r.errorEvent = false
+	if r.scanner.open() || r.scanner.state != beforeValue {
+		r.scanner.reset(responseSchema(), r)
+	}
+}
+
+func (r *ResponseReader) enter(s slot) {
+	switch s {
+	case resUsage:
+		r.compaction = compaction{}
+	case resLastUsage:
+		r.finished = true
+	}
+}
+
+func (r *ResponseReader) leave(s slot) {
+	if s == resIteration {
+		r.compaction.endIteration()
+	}
+}
+
+func (*ResponseReader) text(slot, []byte) {}
+
+func (r *ResponseReader) value(s slot, token []byte) {
+	if s < numCounts {
+		if n := count(token); n.Known() {
+			r.counts[s], r.counted = n, true
+		}
+		return
+	}
+	switch s {
+	case resModel:
+		if len(token) > 0 && string(token) != r.model {
+			r.model = name(token)
+		}
+	case resID:
+		if r.id == 0 {
+			r.id = digestOf(token)
+		}
+	case resType:
+		r.eventType(token)
+	case resFinish:
+		r.finished = r.finished || len(token) > 0
+	case resError:
+		if r.failure == "" && len(token) > len("{}") {
+			r.failure = string(token)
+		}
+	case resIterationType:
+		r.compaction.current.compacts = string(token) == "compaction"
+	case resIterationInput:
+		r.compaction.current.input += count(token).Or(0)
+	case resIterationOutput:
+		r.compaction.current.output += count(token).Or(0)
+	}
+}
+
+func (r *ResponseReader) eventType(token []byte) {
+	switch string(token) {
+	case "error":
+		r.errorEvent = true
+	case "message_delta", "response.completed", "response.incomplete", "response.failed", "interaction.complete", "interaction.completed":
+		r.finished = true
+	case "message_stop":
+		// Bedrock adds its own count to this event, which is yet to be read.
+		r.finished, r.counted = true, true
+	}
+}

@@ -1,0 +1,137 @@
+package mockllm
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var openAI = vendor{
+	refusalsCount: true,
+	tokenBudget:   tpm,
+	charges: func(c *call) []charge {
+		larger := max(c.Input, c.maxTokens)
+		return []charge{{tpm, larger, larger}}
+	},
+	reply: replyAsOpenAI,
+}
+
+// compatible is a server in OpenAI's format that charges input and output.
+var compatible = vendor{
+	tokenBudget: tpm,
+	charges:     func(c *call) []charge { return []charge{{tpm, c.Input + c.Output, c.Input + c.Output}} },
+	reply:       replyAsOpenAI,
+}
+
+var azure = vendor{
+	sliding:       true,
+	requestSpan:   10 * time.Second,
+	refusalsCount: true,
+	tokenBudget:   tpm,
+	charges: func(c *call) []charge {
+		reserved := c.Input + cmp.Or(c.maxTokens, c.Output)
+		return []charge{{tpm, reserved, reserved}}
+	},
+	reply: replyAsAzure,
+}
+
+var openAIUnits = map[string]string{rpm: "requests", tpm: "tokens"}
+
+const openAIError = `{"error":{"message":%q,"type":%q,"param":null,"code":%q}}`
+
+func replyAsOpenAI(c *call, r *reply) {
+	if c.organisation != "" {
+		r.header.Set("Openai-Organization", c.organisation)
+	}
+	for name, l := range c.levels {
+		r.header.Set("X-Ratelimit-Reset-"+openAIUnits[name], l.untilFull.Truncate(time.Millisecond).String())
+	}
+	if writeOpenAI(c, r); c.refusal == nil {
+		return
+	}
+	f, unit := c.refusal, openAIUnits[c.refusal.budget]
+	where := fmt.Sprintf("for %s in organization %s on %s per min (%s): Limit %d", c.model, c.organisation, unit, strings.ToUpper(f.budget), f.limit)
+	message := fmt.Sprintf("Request too large %s, Requested %d.", where, f.requested)
+	if !f.oversize() {
+		wait := (f.wait + time.Millisecond - 1).Truncate(time.Millisecond)
+		message = fmt.Sprintf("Rate limit reached %s, Used %d, Requested %d. Please try again in %s.", where, f.used, f.requested, wait)
+		setRetryAfter(r, wait)
+	}
+	r.json(http.StatusTooManyRequests, openAIError, message, unit, "rate_limit_exceeded")
+}
+
+func setRetryAfter(r *reply, wait time.Duration) {
+	r.header.Set("Retry-After", strconv.Itoa(wholeSeconds(wait)))
+	r.header.Set("Retry-After-Ms", strconv.Itoa(int((wait+time.Millisecond-1)/time.Millisecond)))
+}
+
+func replyAsAzure(c *call, r *reply) {
+	r.header.Set("X-Ms-Region", "East US 2")
+	if writeOpenAI(c, r); c.refusal != nil {
+		setRetryAfter(r, c.refusal.wait)
+		r.json(http.StatusTooManyRequests, `{"error":{"code":"429","message":"Requests to this deployment have exceeded %s rate limit. Please retry after %d seconds."}}`,
+			map[string]string{rpm: "call", tpm: "token"}[c.refusal.budget], wholeSeconds(c.refusal.wait))
+	}
+}
+
+// writeOpenAI writes what OpenAI and Azure have in common: all but a refusal.
+func writeOpenAI(c *call, r *reply) {
+	r.header.Set("X-Request-Id", fmt.Sprintf("req_%06d", c.number))
+	for name, l := range c.levels {
+		r.header.Set("X-Ratelimit-Limit-"+openAIUnits[name], strconv.Itoa(l.limit))
+		r.header.Set("X-Ratelimit-Remaining-"+openAIUnits[name], strconv.Itoa(l.remaining))
+	}
+	switch {
+	case c.refusal != nil:
+	case c.Fault == NoCredit:
+		r.json(http.StatusTooManyRequests, openAIError, "You exceeded your current quota.", "insufficient_quota", "insufficient_quota")
+	case c.Fault == Overload:
+		r.json(http.StatusServiceUnavailable, openAIError, "Try again later.", "server_error", "server_is_overloaded")
+	case c.Fault == Crash:
+		r.json(http.StatusInternalServerError, openAIError, "Something broke.", "server_error", "server_error")
+	case strings.HasSuffix(c.path, "/embeddings"):
+		r.json(http.StatusOK, `{"object":"list","data":[{"object":"embedding","index":0,"embedding":[0.5,0.25]}],"model":%q,"usage":{"prompt_tokens":%d,"total_tokens":%[2]d}}`, c.model, c.Input)
+	case strings.HasSuffix(c.path, "/responses"):
+		writeResponses(c, r)
+	default:
+		writeChat(c, r)
+	}
+}
+
+func writeChat(c *call, r *reply) {
+	head := fmt.Sprintf(`"id":"chatcmpl-%d","created":%d,"model":%q`, c.number, time.Now().Unix(), c.model)
+	usage := fmt.Sprintf(`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d}}`,
+		c.Input, c.Output, c.Input+c.Output, c.Cached)
+	if !c.stream {
+		r.json(http.StatusOK, `{%s,"object":"chat.completion","choices":[{"index":0,"message":{"role":"assistant","content":%q},"finish_reason":"stop"}],%s}`, head, Text, usage)
+		return
+	}
+	head += `,"object":"chat.completion.chunk"`
+	for _, word := range words {
+		r.event("", `{%s,"choices":[{"index":0,"delta":{"role":"assistant","content":%q},"finish_reason":null}]}`, head, word)
+	}
+	r.event("", `{%s,"choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}`, head)
+	if c.wantsUsage {
+		r.event("", `{%s,"choices":[],%s}`, head, usage)
+	}
+	r.event("", "[DONE]")
+}
+
+func writeResponses(c *call, r *reply) {
+	head := fmt.Sprintf(`"id":"resp_%d","object":"response","model":%q,"error":null`, c.number, c.model)
+	whole := fmt.Sprintf(`{%s,"status":"completed","output":[{"type":"message","role":"assistant","content":[{"type":"output_text","text":%q}]}],`+
+		`"usage":{"input_tokens":%d,"input_tokens_details":{"cached_tokens":%d},"output_tokens":%d,"total_tokens":%d}}`,
+		head, Text, c.Input, c.Cached, c.Output, c.Input+c.Output)
+	if !c.stream {
+		r.json(http.StatusOK, "%s", whole)
+		return
+	}
+	r.event("response.created", `{"type":"response.created","response":{%s,"status":"in_progress","output":[],"usage":null}}`, head)
+	for _, word := range words {
+		r.event("response.output_text.delta", `{"type":"response.output_text.delta","delta":%q}`, word)
+	}
+	r.event("response.completed", `{"type":"response.completed","response":%s}`, whole)
+}

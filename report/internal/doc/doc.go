@@ -1,0 +1,179 @@
+// Package doc is the document that every format renders: blocks of finished
+// text and drawn figures. It knows nothing of rate limits.
+package doc
+
+import "time"
+
+// A Document is a title and its blocks.
+type Document struct {
+	Title, Subtitle Text
+	// Footer goes at the foot of each printed page.
+	Footer Text
+	// Date is for a file's metadata. It comes from the data, never from a clock.
+	Date   time.Time
+	Blocks []Block
+}
+
+// Add appends blocks, leaving out those that are empty.
+func (d *Document) Add(blocks ...Block) {
+	for _, b := range blocks {
+		if !b.empty() {
+			d.Blocks = append(d.Blocks, b)
+		}
+	}
+}
+
+// Section appends a heading and its blocks, or nothing if they are all empty.
+func (d *Document) Section(h Heading, blocks ...Block) {
+	before := len(d.Blocks)
+	d.Add(h)
+	if d.Add(blocks...); len(d.Blocks) == before+1 {
+		d.Blocks = d.Blocks[:before]
+	}
+}
+
+// A Block is one of the types in this package that implement it.
+type Block interface{ empty() bool }
+
+// A Tone colours a block whose words already say as much.
+type Tone uint8
+
+// The tones.
+const (
+	Neutral Tone = iota
+	Good
+	Warning
+	Bad
+)
+
+// A Heading opens a part of the document, or with Minor a section of a part.
+type Heading struct {
+	Text  Text
+	Minor bool
+}
+
+// A Lead is the answer that the document opens with.
+type Lead Text
+
+// A Paragraph is prose.
+type Paragraph Text
+
+// A Note is small print.
+type Note Text
+
+// An Alert is something that the reader must not miss.
+type Alert struct{ Label, Text Text }
+
+// A List is bullet points.
+type List []Text
+
+// Verbatim is paragraphs to be pasted elsewhere, a line each. They are not wrapped in a terminal.
+type Verbatim []Text
+
+// Tiles are headline figures. They repeat the prose, so formats without layout leave them out.
+type Tiles []Fact
+
+// Facts are labelled statements. Those with no text are left out.
+type Facts []Fact
+
+// A Fact is a statement and its label.
+type Fact struct {
+	Label, Text Text
+	// Spark goes before the text.
+	Spark Spark
+}
+
+// Stated returns the facts that have text.
+func (f Facts) Stated() Facts {
+	var stated Facts
+	for _, fact := range f {
+		if fact.Text != "" {
+			stated = append(stated, fact)
+		}
+	}
+	return stated
+}
+
+// A Spark is a chart of one line's height. Each level is from 0 to SparkFull.
+type Spark []uint8
+
+// SparkFull is the level that stands out from all the others.
+const SparkFull = 7
+
+// String draws the levels in block characters.
+func (s Spark) String() string {
+	blocks, line := []rune(" ▁▂▃▄▅▆█"), make([]rune, len(s))
+	for i, level := range s {
+		line[i] = blocks[max(level, 1)]
+	}
+	return string(line)
+}
+
+// A Card is a verdict on one subject, with its grounds.
+type Card struct {
+	Title, Verdict Text
+	Tone           Tone
+	Alerts         []Alert
+	Facts          Facts
+}
+
+// A Table has a cell for each column in each row.
+type Table struct {
+	Columns []Column
+	Rows    [][]Text
+}
+
+// A Column is a table's column. Numbers are set flush right.
+type Column struct {
+	Title  Text
+	Number bool
+}
+
+// Row appends a row.
+func (t *Table) Row(cells ...Text) { t.Rows = append(t.Rows, cells) }
+
+// Trimmed returns t without the columns that have nothing in them.
+func (t Table) Trimmed() Table {
+	trimmed := Table{Rows: make([][]Text, len(t.Rows))}
+	for i, c := range t.Columns {
+		used := false
+		for _, row := range t.Rows {
+			used = used || row[i] != ""
+		}
+		if !used {
+			continue
+		}
+		trimmed.Columns = append(trimmed.Columns, c)
+		for r, row := range t.Rows {
+			trimmed.Rows[r] = append(trimmed.Rows[r], row[i])
+		}
+	}
+	return trimmed
+}
+
+// Figures are set side by side where there is room. Formats without graphics leave them out.
+type Figures []*Figure
+
+// Drawn returns the figures that are not nil.
+func (f Figures) Drawn() Figures {
+	var drawn Figures
+	for _, figure := range f {
+		if figure != nil {
+			drawn = append(drawn, figure)
+		}
+	}
+	return drawn
+}
+
+func (h Heading) empty() bool   { return h.Text == "" }
+func (l Lead) empty() bool      { return l == "" }
+func (p Paragraph) empty() bool { return p == "" }
+func (n Note) empty() bool      { return n == "" }
+func (a Alert) empty() bool     { return a.Text == "" }
+func (l List) empty() bool      { return len(l) == 0 }
+func (v Verbatim) empty() bool  { return len(v) == 0 }
+func (t Tiles) empty() bool     { return len(t) == 0 }
+func (f Facts) empty() bool     { return len(f.Stated()) == 0 }
+func (c Card) empty() bool      { return c.Verdict == "" }
+func (t Table) empty() bool     { return len(t.Rows) == 0 }
+func (f Figures) empty() bool   { return len(f.Drawn()) == 0 }

@@ -20,6 +20,9 @@ type Result struct {
 	Totals        Totals   `json:"totals"`
 	// Pools come worst first: by failed calls, then refusals, then size.
 	Pools []Pool `json:"pools"`
+	// Baseline is set by Compare, and Redacted by Redact.
+	Baseline *Baseline `json:"baseline,omitempty"`
+	Redacted bool      `json:"redacted,omitempty"`
 }
 
 // A Period runs from the first attempt to the last.

@@ -142,8 +142,10 @@ type ReplayResult struct {
 	SchemaVersion int      `json:"schema_version"`
 	Period        Period   `json:"period"`
 	Coverage      Coverage `json:"coverage"`
-	// Scenario lists the changes in words.
+	// Scenario lists the changes in words that hold no names. LeftOut names the
+	// services whose calls were not replayed.
 	Scenario []string `json:"scenario"`
+	LeftOut  []string `json:"left_out,omitempty"`
 	// Totals and Waits are the scenario's, over the pools that were replayed.
 	Totals Totals       `json:"totals"`
 	Waits  Waits        `json:"waits"`

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/ratelog/ratelog/report"
+)
+
+const formatJSON report.Format = "json"
+
+// outputFlags say where a command's findings go, and in what form.
+type outputFlags struct {
+	format report.Format
+	files  []outputFile
+	redact bool
+}
+
+type outputFile struct {
+	path   string
+	format report.Format
+}
+
+// register adds the flags to cmd. The value of o.redact is the default of --redact.
+func (o *outputFlags) register(cmd *cobra.Command) {
+	o.format = report.Text
+	flags := cmd.Flags()
+	flags.Var(flagOf(&o.format, "FORMAT", parseFormat), "format", "what goes to stdout: text (the default), json, md, html or pdf")
+	flags.VarP(flagOf(&o.files, "FILE", o.addFile), "output", "o", "also write a file, in the format of its extension; repeatable")
+	flags.BoolVar(&o.redact, "redact", o.redact, "leave out service, tenant, route, conversation and account names")
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"text", "json", "md", "html", "pdf"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func parseFormat(name string) (report.Format, error) {
+	if format, ok := map[string]report.Format{"txt": report.Text, "markdown": report.Markdown, "htm": report.HTML}[strings.ToLower(name)]; ok {
+		return format, nil
+	}
+	return oneOf("format", map[string]report.Format{"text": report.Text, "json": formatJSON, "md": report.Markdown, "html": report.HTML, "pdf": report.PDF})(name)
+}
+
+func (o *outputFlags) addFile(path string) ([]outputFile, error) {
+	format, err := parseFormat(strings.TrimPrefix(filepath.Ext(path), "."))
+	if err != nil {
+		return nil, errors.New("end the name in .txt, .json, .md, .html or .pdf; for stdout, use --format")
+	}
+	return append(o.files, outputFile{path, format}), nil
+}
+
+// check finds, before a long analysis, what would fail or do harm after it.
+func (o *outputFlags) check(env Env, inputs []string) error {
+	if _, isTerminal := terminalWidth(env.Stdout); isTerminal && o.format == report.PDF {
+		return misuse(errors.New("a PDF would garble the terminal; use -o FILE.pdf"))
+	}
+	for _, file := range o.files {
+		if _, err := os.Stat(filepath.Dir(file.path)); err != nil {
+			return fmt.Errorf("writing %s: %w", file.path, errors.Unwrap(err))
+		}
+		target, err := os.Stat(file.path)
+		if err != nil {
+			continue
+		}
+		for _, input := range inputs {
+			if source, err := os.Stat(input); err == nil && os.SameFile(source, target) {
+				return misuse(fmt.Errorf("-o %s would replace an input; choose another name", file.path))
+			}
+		}
+	}
+	return nil
+}
+
+// findings are what a command found. Their JSON encoding is the json format.
+type findings interface{ Redact() }
+
+// write redacts value if asked to, then writes every file and stdout. A file
+// that fails does not keep the others from being written.
+func (o *outputFlags) write(env Env, value findings, document func() *report.Document) error {
+	if o.redact {
+		value.Redact()
+	}
+	document = sync.OnceValue(document)
+	render := func(w io.Writer, options report.Options) error {
+		if options.Format == formatJSON {
+			return writeJSON(w, value)
+		}
+		return document().Write(w, options)
+	}
+	var failures []error
+	for _, file := range o.files {
+		failures = append(failures, writeFile(file.path, func(w io.Writer) error { return render(w, report.Options{Format: file.format}) }))
+	}
+	options := report.Options{Format: o.format}
+	if width, isTerminal := terminalWidth(env.Stdout); isTerminal {
+		options.Width = min(max(width, 40), 100)
+		options.Colour = env.Getenv("NO_COLOR") == "" && env.Getenv("TERM") != "dumb"
+	}
+	return errors.Join(append(failures, render(env.Stdout, options))...)
+}
+
+func terminalWidth(w io.Writer) (width int, isTerminal bool) {
+	f, ok := w.(*os.File)
+	if !ok || !term.IsTerminal(int(f.Fd())) {
+		return 0, false
+	}
+	if width, _, err := term.GetSize(int(f.Fd())); err == nil && width > 0 {
+		return width, true
+	}
+	return 80, true
+}
+
+// writeJSON also escapes the control characters that JSON allows bare and a terminal obeys.
+func writeJSON(w io.Writer, value findings) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	var safe strings.Builder
+	for _, r := range string(data) {
+		if r >= unicode.MaxASCII && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	_, err = io.WriteString(w, safe.String()+"\n")
+	return err
+}

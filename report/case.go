@@ -1,0 +1,225 @@
+package report
+
+import (
+	"strings"
+
+	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/report/internal/doc"
+)
+
+// A request is a quota request, with what is needed to word it. Its reader is the
+// provider, who knows nothing of ratelog.
+type request struct {
+	*analyze.Request
+	pool pool
+}
+
+func newRequest(q *analyze.Request) request {
+	return request{q, pool{&q.Pool, newClock(q.Period, q.Coverage.RelativeTime), q.Settings}}
+}
+
+// Case returns a quota request. As Text it is for pasting into a form, and in the
+// other formats it is the attachment. Where the data supports no increase, it says only that.
+func Case(r *analyze.Request) *Document {
+	q := newRequest(r)
+	p := q.pool
+	d := &doc.Document{
+		Title: "Quota increase request", Subtitle: q.subject() + " · " + p.clock.period(q.Period),
+		Footer: "Measured from our own request logs with ratelog.", Date: q.Period.End,
+	}
+	if !q.Supported {
+		d.Title, d.Footer = "No quota request", "Made by ratelog."
+		card := p.card()
+		card.Facts = append(card.Facts, doc.Fact{Label: "Gate", Text: q.gate()})
+		d.Add(card, doc.Figures{p.demandChart(p.Tightest(), 9)}, p.demandTable(), doc.Note(percentiles), doc.Facts{{Label: "Calls", Text: p.callSizes()}}, q.rates())
+		return &Document{blocks: d}
+	}
+	d.Add(doc.Lead(q.opening()), q.limitTable())
+	d.Section(minor("Use case"), q.useCase()...)
+	d.Section(minor("Why we are asking"), doc.Facts{
+		{Label: "User impact", Text: q.impact()},
+		{Label: "Limit reached", Text: q.reached()},
+		{Label: "Present use", Text: q.gate()},
+	}, doc.Figures{p.demandChart(q.Limits[0].Budget, 9)})
+	d.Section(minor("Demand, with retries removed"), p.demandTable(), doc.Note(q.measure()), q.rates(), doc.Facts{{Label: "Request size", Text: p.callSizes()}})
+	d.Section(minor("How the figure was reached"), doc.List(q.arithmetic()), doc.Facts{{Label: "Measured growth", Text: q.growth()}, {Label: "Assumptions", Text: q.assumptions()}},
+		doc.Figures{p.curveChart(), p.trendChart()})
+	if p.bestRemedy() != nil {
+		d.Section(minor("What we tried in replay"), p.remedyTable(outwardName), doc.Note(sentences(q.remedyCosts(), calibration(p.WhatIf.Calibration))))
+	}
+	examples := columns("Refused at", "Request id")
+	for _, e := range first(p.Examples, 3) {
+		examples.Row(p.clock.instant(e.Time), poolName(e.RequestID))
+	}
+	d.Section(minor("Refused requests that you can look up"), examples)
+	d.Section(minor("Method and limits of the data"), doc.Note(sentences("Rule "+p.rule(), p.estimates(), q.caveats())))
+	return &Document{blocks: d, pasted: &doc.Document{Blocks: []doc.Block{q.formText()}}}
+}
+
+// CaseNotes returns advice for the sender of a request, which is no part of it.
+func CaseNotes(r *analyze.Request) []string {
+	if !r.Supported {
+		return nil
+	}
+	q := newRequest(r)
+	f := q.Form
+	notes := bullets(
+		when(q.Gate.State == "not_passed", "The provider's gate is not passed, so it may turn this request down."),
+		doc.Plain(f.Route),
+		when(f.Supply != "", "The form also asks for "+doc.Plain(f.Supply)+"."),
+		when(q.BelowTiers, "A present limit is below the lowest published tier. If your own project or workspace sets it, you can raise it yourself."),
+		when(q.UseCase == "", "Say what the traffic is for with --use-case: reviewers ask."))
+	var lines []string
+	for _, n := range notes {
+		lines = append(lines, n.Bare())
+	}
+	return lines
+}
+
+func (q request) subject() text {
+	p := q.pool
+	provider := when(p.Provider != "generic", doc.Plain(p.Rule.Title))
+	return doc.Join(", ", doc.Join(" ", provider, series(each(first(p.Models, 4), poolName)...)), when(provider == "" && len(p.Models) == 0, "LLM API"),
+		when(p.Region != "", "region "+name(p.Region)), when(p.Deployment != "", "deployment "+name(p.Deployment)))
+}
+
+// words names a budget as the provider does.
+func (q request) words(id record.Budget) text {
+	if own, ok := q.Form.Words[id]; ok {
+		return doc.Plain(own)
+	}
+	return spelled(id)
+}
+
+func (q request) opening() text {
+	return "Please raise " + series(each(q.Limits, func(l analyze.RequestedLimit) text {
+		return q.words(l.Budget) + " from " + when(q.inferred(l), "about ") + count(l.Present) + " to " + count(l.Requested)
+	})...) + "."
+}
+
+func (q request) inferred(l analyze.RequestedLimit) bool {
+	return q.pool.Budgets[l.Budget].LimitBasis == analyze.Inferred
+}
+
+func (q request) limitTable() doc.Table {
+	t := columns("Limit", "#Present", "#Requested", "#Increase", "#In units of "+count(q.Form.TokenUnit))
+	for _, l := range q.Limits {
+		multiple := or(q.pool.Budgets[l.Budget].Sizing, func(s analyze.Sizing) text {
+			return or(s.Multiple, func(m float64) text { return decimal(m, 1) + "×" }, "")
+		}, "")
+		t.Row(capital(q.words(l.Budget))+when(l.Budget.Period() > 0, " ("+unit(l.Budget)+")"), when(q.inferred(l), "≈")+count(l.Present), "*"+count(l.Requested)+"*", multiple, when(l.Units > 0, count(l.Units)))
+	}
+	return t.Trimmed()
+}
+
+func (q request) useCase() []doc.Block {
+	var paragraphs []doc.Block
+	for paragraph := range strings.SplitSeq(strings.ReplaceAll(q.UseCase, "\r\n", "\n"), "\n\n") {
+		paragraphs = append(paragraphs, doc.Paragraph(doc.Plain(strings.Join(strings.Fields(paragraph), " "))))
+	}
+	return paragraphs
+}
+
+func (q request) impact() text {
+	p, i := q.pool, q.pool.Impact
+	if i.RefusedCalls == 0 {
+		return "Our logs show no refusal yet; demand leaves too little headroom."
+	}
+	return sentences(
+		doc.Textf("%s%s of %s (%s) %s refused with a rate limit error, in %s on %s.", when(!p.Retries.Visible, "At least "), count(i.RefusedCalls), some(p.Totals.Calls, "call"),
+			percent(i.RefusedShare), was(i.RefusedCalls), some(i.ThrottledMinutes, "minute"), some(i.ThrottledDays, "day")),
+		when(i.FailedCalls > 0, count(i.FailedCalls)+" failed outright."),
+		when(i.Waits.Calls > 0, count(i.Waits.Calls)+" "+was(i.Waits.Calls)+" served after a delay of "+waits(i.Waits)+"."),
+		when(len(p.asides()) > 0, "Failures unrelated to your rate limits are not counted."))
+}
+
+func (q request) reached() text {
+	p := q.pool
+	basis := either(p.Binding.Basis == analyze.Stated, "as your error responses state", known(p.Binding.Basis))
+	parts := []text{when(p.throttled() && p.Binding.Budget.Metered(), capital(q.words(p.Binding.Budget))+", "+basis+".")}
+	for _, l := range q.Limits {
+		parts = append(parts, p.nearLimit(l.Budget))
+	}
+	if o := p.Oversize; o != nil {
+		parts = append(parts, some(o.Calls, "call")+" exceeded the whole limit"+
+			or(o.FitsAt, func(n int64) text { return "; the largest needs " + when(o.Estimated, "about ") + quantity(n, o.Budget) }, "")+".")
+	}
+	return sentences(append(parts, p.belowLimit())...)
+}
+
+func (q request) gate() text {
+	g := q.Gate
+	use := or(g.Use, func(u float64) text {
+		return "Demand in the busiest " + either(daily(g.Budget), "day", "calendar minute") + " was " + q.pool.about() + percent(u) + " of the " + unit(g.Budget) + " limit."
+	}, "")
+	state := map[string]text{"passed": "that~gate~is~passed", "not_passed": "that~gate~is~not~passed", "unknown": "these logs cannot tell whether that gate is passed"}[g.State]
+	tier := or(q.Tier, func(t analyze.Tier) text {
+		return "The " + doc.Plain(t.Name) + " tier" + when(t.Purchased > 0, " ($"+count(t.Purchased)+" purchased)") + " covers this request, by the table of " + doc.Plain(q.Form.AsOf) + "."
+	}, when(q.AboveTiers, "This is more than the highest tier published on "+doc.Plain(q.Form.AsOf)+"."))
+	return sentences(use, when(state != "", doc.Plain(g.Condition)+": "+state+"."), tier)
+}
+
+func (q request) measure() text {
+	return sentences(
+		either(q.pool.Demand.MayIncludeRetries, "Demand may~include~retries that our logs cannot tell from new calls.", "Each call counts once, at its first attempt, served or not."),
+		percentiles)
+}
+
+// rates gives the steady and peak rates of a provider whose support asks for them.
+func (q request) rates() doc.Facts {
+	if !q.Form.Steady {
+		return nil
+	}
+	line := func(m *analyze.Minutes) text {
+		return or(m, func(m analyze.Minutes) text {
+			return doc.Textf("%s%s steady state (p50), %s peak (p90), %s maximum", q.pool.about(), count(m.P50), count(m.P90), count(m.Max))
+		}, "")
+	}
+	facts := doc.Facts{{Label: "TPM, unweighted", Text: line(q.pool.Demand.Tokens)}}
+	if b := q.pool.Budgets[record.RPM]; b != nil {
+		facts = append(facts, doc.Fact{Label: "RPM", Text: line(b.Minutes)})
+	}
+	return facts
+}
+
+func (q request) arithmetic() []text {
+	return each(q.Limits, func(l analyze.RequestedLimit) text {
+		return sentences(q.pool.arithmetic(l.Budget), when(q.pool.hasOutside(l.Budget),
+			"This includes other traffic on the account, about "+or(q.pool.Budgets[l.Budget].OutsideShare, percent, "")+" of its use by your response headers."))
+	})
+}
+
+func (q request) growth() text {
+	p := q.pool
+	return sentences(or(p.Trend.Forecast, forecast, "The period is too short or uneven to measure a trend."),
+		or(p.History.GrowthPerTurn, func(n float64) text { return when(n >= 1, "Conversations grow by "+rounded(n)+" input tokens per turn (median).") }, ""))
+}
+
+func (q request) assumptions() text {
+	growth := text("No growth is included.")
+	if s := q.pool.Budgets[q.Limits[0].Budget].Sizing; s != nil && s.GrowthBasis != "none" {
+		horizon := decimal(q.Settings.HorizonDays, 1) + " days"
+		growth = either(s.GrowthBasis == "given", "Growth of "+decimal(s.Growth, 3)+" times over "+horizon+" is our own expectation, not a measurement.", "Measured growth continues for "+horizon+".")
+	}
+	return doc.Textf("%s of calls should pass at the first try, with %s headroom. %s", exactPercent(q.Settings.Target), exactPercent(q.Settings.Headroom), growth)
+}
+
+// outwardName names a remedy without naming a service.
+func outwardName(r *analyze.Remedy) text {
+	return either(r.Kind == "move_service", "Moving one service away", remedyName(r))
+}
+
+func (q request) remedyCosts() text {
+	return sentences(each(q.pool.WhatIf.Remedies, func(r analyze.Remedy) text {
+		return when(remedyCost(&r) != "", outwardName(&r)+". "+remedyCost(&r))
+	})...)
+}
+
+func (q request) caveats() text {
+	var parts []text
+	for _, a := range append(alerts(q.Coverage.Caveats), alerts(q.pool.Caveats)...) {
+		parts = append(parts, a.Text)
+	}
+	return sentences(parts...)
+}

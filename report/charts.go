@@ -1,0 +1,273 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/report/internal/chart"
+	"github.com/ratelog/ratelog/report/internal/doc"
+)
+
+var (
+	limitPen = doc.Pen{Ink: doc.Dark, Stroke: doc.Dashed}
+	askPen   = doc.Pen{Ink: doc.Second, Stroke: doc.Dotted}
+	linePen  = doc.Pen{Ink: doc.Main}
+	areaPen  = doc.Pen{Ink: doc.Main, Stroke: doc.Fill, Fade: 0.25}
+	bandPen  = doc.Pen{Ink: doc.Main, Stroke: doc.Fill, Fade: 0.8}
+)
+
+func at(t time.Time, y float64) doc.Point { return doc.Point{X: float64(t.Unix()), Y: y} }
+
+// limitAt returns the limit in force at t, or 0 if none is known.
+func limitAt(b *analyze.Budget, t time.Time) int64 {
+	if b.Limit == nil {
+		return 0
+	}
+	limit := *b.Limit
+	for i, c := range b.LimitChanges {
+		if i == 0 || !c.At.After(t) {
+			limit = c.Limit
+		}
+	}
+	return limit
+}
+
+// demand returns a budget's series, or nil if it has too few points to draw.
+func (p pool) demand(id record.Budget) []int64 {
+	if p.Charts == nil || p.Budgets[id] == nil || p.Charts.StepSeconds <= 0 || len(p.Charts.Demand[id]) < 3 {
+		return nil
+	}
+	return p.Charts.Demand[id]
+}
+
+func (p pool) timeOf(point int) time.Time {
+	return p.Charts.Start.Add(time.Duration(int64(point)*p.Charts.StepSeconds) * time.Second)
+}
+
+// spark scales demand to the limit of its time or, with none known, to just over its peak.
+func (p pool) spark(id record.Budget) doc.Spark {
+	values := p.demand(id)
+	if values == nil {
+		return nil
+	}
+	const cells = 24
+	shares, peak := make([]float64, min(cells, len(values))), slices.Max(values)
+	for i, v := range values {
+		ceiling := limitAt(p.Budgets[id], p.timeOf(i))
+		if ceiling == 0 {
+			ceiling = peak
+		}
+		cell := &shares[i*len(shares)/len(values)]
+		*cell = max(*cell, float64(v)/float64(ceiling+1))
+	}
+	return chart.Spark(shares)
+}
+
+func (p pool) demandChart(id record.Budget, height float64) *doc.Figure {
+	if p.demand(id) == nil {
+		return nil
+	}
+	const most = 200
+	b := p.Budgets[id]
+	values, group := chart.Peaks(p.demand(id), most)
+	refused := make([]int64, len(values))
+	for i, n := range first(p.Charts.Refused, len(p.demand(id))) {
+		refused[i/group] += n
+	}
+	start, end := p.timeOf(0), p.timeOf(len(p.demand(id)))
+	plot := chart.Plot{
+		Title: capital(spelled(id)) + ": demand" + when(b.Limit != nil, " against the limit"), Height: height,
+		From: float64(start.Unix()), To: float64(end.Unix()), Ticks: p.clock.ticks(start, end), Format: short, Whole: true,
+	}
+	step := int64(group) * p.Charts.StepSeconds
+	plot.Caption = sentences(
+		either(daily(id), "The day's total so far.", either(step > 60, "Each column is the busiest calendar minute in "+duration(step*1000)+".", "Each column is a calendar minute.")),
+		"Each call counts once, served or not.", when(p.WeightedTotals != nil, "Estimated from sampled traces."))
+	area, pins := []doc.Point{at(start, 0)}, []doc.Point(nil)
+	for i, v := range values {
+		from, to := p.timeOf(i*group), p.timeOf((i+1)*group)
+		middle := at(from.Add(to.Sub(from)/2), float64(v))
+		area = append(area, at(from, float64(v)), at(to, float64(v)))
+		if refused[i] > 0 {
+			pins = append(pins, middle)
+		}
+		limit := limitAt(b, from)
+		plot.Tips = append(plot.Tips, chart.Tip{X: middle.X, Text: p.clock.minute(from) + ": " + p.about() + count(v) +
+			when(limit > 0, " of "+count(limit)) + when(refused[i] > 0, ", "+some(refused[i], "call")+" refused")})
+	}
+	plot.Series = []chart.Series{{Name: "Demand", Pen: areaPen, Points: append(area, at(end, 0))}}
+	if b.Limit != nil {
+		line := []doc.Point{at(start, float64(limitAt(b, start)))}
+		for _, c := range b.LimitChanges[min(1, len(b.LimitChanges)):] {
+			line = append(line, at(c.At, line[len(line)-1].Y), at(c.At, float64(c.Limit)))
+		}
+		plot.Series = append(plot.Series,
+			chart.Series{Name: either(len(line) > 1, "Limit, now ", "Limit ") + count(*b.Limit), Pen: limitPen, Points: append(line, at(end, float64(*b.Limit)))})
+		changed := chart.Series{Name: "Limit changed", Pen: doc.Pen{Ink: doc.Dark, Stroke: doc.Dots}}
+		for i := 2; i < len(line); i += 2 {
+			changed.Points = append(changed.Points, line[i])
+		}
+		plot.Series = append(plot.Series, changed)
+	}
+	if b.Ask != nil {
+		plot.Series = append(plot.Series, chart.Series{Name: "Ask " + count(*b.Ask), Pen: askPen, Points: []doc.Point{at(start, float64(*b.Ask)), at(end, float64(*b.Ask))}})
+	}
+	plot.Series = append(plot.Series, chart.Series{Name: "Calls refused", Pen: doc.Pen{Ink: doc.Alarm, Stroke: doc.Pins}, Points: pins})
+	return plot.Draw()
+}
+
+func (p pool) useChart() *doc.Figure {
+	bars := chart.Bars{Title: "Use of each budget", Caption: "The limit that the demand requires, as a share of the present one.", Mark: "Present limit", MarkAt: 1}
+	for _, id := range p.budgets() {
+		if b := p.Budgets[id]; b.Utilisation != nil {
+			bar := chart.Bar{Name: capital(spelled(id)), Text: p.about() + percent(*b.Utilisation), Value: *b.Utilisation}
+			if id == p.Binding.Budget {
+				bar.Name, bar.Ink = bar.Name+" (binds)", doc.Alarm
+			}
+			bars.Bars = append(bars.Bars, bar)
+		}
+	}
+	if len(bars.Bars) < 2 {
+		return nil
+	}
+	return bars.Draw()
+}
+
+func (p pool) hoursChart() *doc.Figure {
+	if p.Charts == nil || p.clock.relative {
+		return nil
+	}
+	heat := chart.Heat{
+		Title: "Hour by weekday", Caption: "The hour's busiest minute, averaged over the weeks. Blank hours lie outside the period.",
+		Rows: []text{"Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"}, Values: p.Charts.Hours,
+		Format: func(v float64) text { return quantity(int64(v), p.Charts.HoursBudget) },
+	}
+	if !slices.Contains(slices.Concat(heat.Values...), -1) {
+		heat.Caption = "The hour's busiest minute, averaged over the weeks."
+	}
+	for hour := range 24 {
+		heat.Columns = append(heat.Columns, text(fmt.Sprintf("%02d:00", hour)))
+	}
+	return heat.Draw()
+}
+
+func (p pool) turnChart() *doc.Figure {
+	turns := p.History.Turns
+	if len(turns) < 3 {
+		return nil
+	}
+	plot := chart.Plot{Title: "Input tokens by turn of a conversation", Height: 8, From: float64(turns[0].Turn), To: float64(turns[len(turns)-1].Turn), Format: short, Whole: true}
+	plot.Ticks = chart.Ticks(plot.From, plot.To, func(v float64) text { return "turn " + rounded(v) })
+	median := chart.Series{Name: "Median", Pen: linePen}
+	high := chart.Series{Name: "p90", Pen: doc.Pen{Ink: doc.Main, Stroke: doc.Dotted}}
+	charged := chart.Series{Name: "Median charged", Pen: doc.Pen{Ink: doc.Second, Stroke: doc.Dots}}
+	top, exempt := 0.0, false
+	for i, t := range turns {
+		x := float64(t.Turn)
+		median.Points = append(median.Points, doc.Point{X: x, Y: float64(t.P50)})
+		high.Points = append(high.Points, doc.Point{X: x, Y: float64(t.P90)})
+		top, exempt = max(top, float64(t.P90)), exempt || t.ChargedP50 != t.P50
+		if i%(len(turns)/60+1) == 0 {
+			charged.Points = append(charged.Points, doc.Point{X: x, Y: float64(t.ChargedP50)})
+			plot.Tips = append(plot.Tips, chart.Tip{X: x, Text: doc.Textf("Turn %s: median %s, p90 %s, charged %s (%s)",
+				count(t.Turn), count(t.P50), count(t.P90), count(t.ChargedP50), some(t.Conversations, "conversation"))})
+		}
+	}
+	plot.Series = []chart.Series{median, high}
+	if exempt {
+		plot.Series = append(plot.Series, charged)
+	}
+	// A limit far above the turns would flatten them.
+	if o := p.History.Outgrows; o != nil && float64(o.Limit) <= 5*top {
+		plot.Series = append(plot.Series, chart.Series{Name: "Limit " + quantity(o.Limit, o.Budget), Pen: limitPen,
+			Points: []doc.Point{{X: plot.From, Y: float64(o.Limit)}, {X: plot.To, Y: float64(o.Limit)}}})
+	} else if o != nil {
+		plot.Caption = "The limit of " + quantity(o.Limit, o.Budget) + " lies above this chart."
+	}
+	return plot.Draw()
+}
+
+// trendChart goes by weeks, or by days where there are too few.
+func (p pool) trendChart() *doc.Figure {
+	stretches, span, prefix := p.Trend.Weeks, text("week"), text("Week from ")
+	if len(stretches) < 3 {
+		stretches, span, prefix = p.Trend.Days, "day", ""
+	}
+	if len(stretches) < 3 {
+		return nil
+	}
+	plot := chart.Plot{Title: capital(counted(p.Trend.Budget)) + " charged per " + span, Height: 8, Format: short, Whole: true,
+		Caption: when(span == "day", "The first and last days may be partial.")}
+	var points []doc.Point
+	for _, s := range stretches {
+		points = append(points, at(s.Start, float64(s.Demand)))
+		plot.Tips = append(plot.Tips, chart.Tip{X: float64(s.Start.Unix()), Text: prefix + p.clock.date(s.Start) + ": " + count(s.Demand) + ", " + some(s.Calls, "call")})
+	}
+	plot.Series = []chart.Series{{Name: "Measured", Pen: linePen, Points: points}, {Pen: doc.Pen{Stroke: doc.Dots}, Points: points}}
+	start, end := stretches[0].Start, stretches[len(stretches)-1].Start
+	if f := p.Trend.Forecast; f != nil && span == "week" && len(f.Points) > 0 {
+		last := points[len(points)-1:]
+		middle, upper, lower := slices.Clone(last), slices.Clone(last), []doc.Point(nil)
+		for _, point := range f.Points {
+			end = point.Start
+			middle = append(middle, at(end, float64(point.Demand)))
+			upper, lower = append(upper, at(end, point.Range.High)), append(lower, at(end, point.Range.Low))
+			plot.Tips = append(plot.Tips, chart.Tip{X: float64(end.Unix()), Text: doc.Textf("%s%s: forecast %s (%s to %s)",
+				prefix, p.clock.date(end), count(point.Demand), rounded(point.Range.Low), rounded(point.Range.High))})
+		}
+		slices.Reverse(lower)
+		plot.Series = append(plot.Series,
+			chart.Series{Name: "Forecast", Pen: doc.Pen{Stroke: doc.Dashed}, Points: middle},
+			chart.Series{Name: percent(f.Confidence) + " range", Pen: bandPen, Points: append(upper, lower...)})
+	}
+	plot.From, plot.To, plot.Ticks = float64(start.Unix()), float64(end.Unix()), p.clock.ticks(start, end)
+	if len(stretches) < 8 && plot.Series[len(plot.Series)-1].Name == "" {
+		plot.Series[0].Name, plot.Ticks = "", nil
+		for _, s := range stretches {
+			plot.Ticks = append(plot.Ticks, doc.Tick{At: float64(s.Start.Unix()), Text: p.clock.date(s.Start)})
+		}
+	}
+	return plot.Draw()
+}
+
+func (p pool) curveChart() *doc.Figure {
+	w := p.WhatIf
+	if w == nil || len(w.Curve) < 3 || p.Budgets[w.CurveBudget] == nil {
+		return nil
+	}
+	plot := chart.Plot{
+		Title: "Calls refused as the " + unit(w.CurveBudget) + " limit rises", Caption: "At the first try, in replay.", Height: 8,
+		From: float64(w.Curve[0].Limit), To: float64(w.Curve[len(w.Curve)-1].Limit), Format: exactPercent,
+	}
+	curve := chart.Series{Pen: linePen}
+	for _, c := range w.Curve {
+		curve.Points = append(curve.Points, doc.Point{X: float64(c.Limit), Y: c.RefusedShare})
+		plot.Tips = append(plot.Tips, chart.Tip{X: float64(c.Limit), Text: quantity(c.Limit, w.CurveBudget) + ": " + percent(c.RefusedShare) + " refused"})
+	}
+	mark := func(label text, pen doc.Pen, limit *int64) {
+		if limit != nil {
+			x := float64(*limit)
+			plot.Uprights = append(plot.Uprights, chart.Upright{Name: label + count(*limit), Pen: pen, X: x})
+			plot.From, plot.To = min(plot.From, x), max(plot.To, x)
+		}
+	}
+	mark("Limit ", limitPen, p.Budgets[w.CurveBudget].Limit)
+	mark("Ask ", askPen, p.Budgets[w.CurveBudget].Ask)
+	plot.Series, plot.Ticks = []chart.Series{curve}, chart.Ticks(plot.From, plot.To, short)
+	return plot.Draw()
+}
+
+func (p pool) remedyChart() *doc.Figure {
+	w := p.WhatIf
+	bar := func(label text, e analyze.Effect, ink doc.Ink) chart.Bar {
+		return chart.Bar{Name: label, Text: count(e.RefusedCalls) + " (" + count(e.FailedCalls) + ")", Value: float64(e.RefusedCalls), Ink: ink}
+	}
+	bars := chart.Bars{Title: "Remedies compared", Caption: "Calls refused at the first try and, in brackets, never served.", Bars: []chart.Bar{bar("No change", w.Baseline, doc.Alarm)}}
+	for i := range w.Remedies {
+		bars.Bars = append(bars.Bars, bar(capital(remedyKind(&w.Remedies[i])), w.Remedies[i].Effect, doc.Main))
+	}
+	return bars.Draw()
+}

@@ -1,0 +1,80 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/report/internal/doc"
+)
+
+// Explain returns the ledger of one attempt.
+func Explain(e *analyze.Explanation) *Document {
+	// No LLM call was made in 1970: such a time counts from its log's start.
+	c := clock{relative: e.Time.UTC().Year() == 1970}
+	d := &doc.Document{Title: "One attempt", Subtitle: poolName(e.Pool.Name) + " · " + c.instant(e.Time), Footer: "Made by ratelog.", Date: e.Time}
+	d.Add(doc.Lead(explained(e)))
+	for _, a := range alerts(e.Caveats) {
+		d.Add(a)
+	}
+	ledger := columns("Budget", "#Limit", "#Held", "#Needed", "Verdict", "Held is")
+	for _, l := range e.Lines {
+		verdict := either(l.Short, "*short*", when(l.Held != nil && l.Needed != nil, "enough"))
+		ledger.Row(unit(l.Budget), or(l.Limit, count, unknown), held(l), or(l.Needed, count, unknown), verdict,
+			map[analyze.Basis]text{analyze.Stated: "stated", analyze.Headers: "from headers", analyze.Replayed: "from replay"}[l.HeldBasis])
+	}
+	var minorCaveats doc.List
+	for _, c := range e.Caveats {
+		if !c.Serious {
+			minorCaveats = append(minorCaveats, caveat(c))
+		}
+	}
+	d.Add(ledger.Trimmed(), doc.Facts{
+		{Label: "Attempt", Text: doc.Textf("%s of %s%s%s. The call was %s.", count(e.Attempt), count(e.Attempts), when(e.Service != "", ", from "+name(e.Service)),
+			when(e.RequestID != "", ", request id "+poolName(e.RequestID)), either(e.Served, "served", "never served"))},
+		{Label: "Basis", Text: capital(doc.Join(" ", known(e.Basis), "("+ruleName(e.Rule)+").")) + when(sizedFrom(e.SizedFrom) != "", " Sized from "+sizedFrom(e.SizedFrom)+".")},
+		{Label: "Retry-After", Text: or(e.RetryAfterMS, func(ms int64) text { return "The provider said to wait " + duration(ms) + "." }, "")},
+		{Label: "Compared", Text: or(e.Smallest, func(s analyze.Comparison) text {
+			return doc.Textf("It costs %s times the pool's smallest call (%s), which would %s.", decimal(s.Times, 1), count(s.Charge), either(s.WouldPass, "have passed", "have been refused too"))
+		}, "")},
+		{Label: "Drained by", Text: when(len(e.DrainedBy) > 0, doc.Join(", ", each(e.DrainedBy, func(s analyze.Share) text {
+			return either(s.Name == "", "earlier calls", name(s.Name)) + " " + count(s.Amount) + " (" + percent(s.Share) + ")"
+		})...)+".")},
+		{Label: "Outside", Text: or(e.Unaccounted, func(n int64) text {
+			return "About " + count(n) + " " + counted(e.Budget) + " went to traffic outside these logs."
+		}, "")},
+	}, minorCaveats)
+	return &Document{blocks: d}
+}
+
+func held(l analyze.LedgerLine) text {
+	return or(l.Held, func(v float64) text { return either(l.Budget.CountsTokens(), rounded(v), decimal(v, 2)) }, unknown)
+}
+
+func explained(e *analyze.Explanation) text {
+	if i := slices.IndexFunc(allAsides, func(a aside) bool { return a.outcome == e.Outcome }); i >= 0 {
+		return "No limit of the provider's refused this " + allAsides[i].noun + ". " + allAsides[i].advice
+	}
+	switch {
+	case e.Outcome == record.OK:
+		return "This attempt was served."
+	case !e.Outcome.Refused():
+		return "This attempt ended as " + doc.Code(e.Outcome.String()) + ", which is not a rate limit."
+	case e.Budget == record.UnknownBudget || e.Budget == record.NoBudget:
+		return "Refused, and the data cannot tell by which limit."
+	}
+	lead := "Refused for " + spelled(e.Budget)
+	for _, l := range e.Lines {
+		switch {
+		case l.Budget != e.Budget || l.Needed == nil:
+		case e.NeverFits && l.Capacity != nil:
+			lead += ": it needed " + count(*l.Needed) + ", and the full budget holds " + rounded(*l.Capacity)
+		case l.Held != nil:
+			lead += ": it needed " + count(*l.Needed) + ", and the budget held " + held(l)
+		}
+	}
+	if e.NeverFits {
+		return lead + ". It can~never~fit, however long it waits."
+	}
+	return lead + "." + or(e.FitsAfterMS, func(ms int64) text { return when(ms > 0, " It would have fitted "+duration(ms)+" later.") }, "")
+}

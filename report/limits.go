@@ -1,0 +1,166 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/report/internal/doc"
+)
+
+func (p pool) addLimits(d *doc.Document) {
+	d.Add(minor("Demand against the limits"))
+	charted := append([]record.Budget{p.Tightest()}, p.asked()...)
+	for i, id := range first(charted, 4) {
+		if slices.Index(charted, id) == i {
+			d.Add(doc.Figures{p.demandChart(id, 9)})
+		}
+	}
+	d.Add(p.demandTable(), p.sizingTable(), doc.Note(p.estimates()), doc.Facts{
+		{Label: "Evidence", Text: p.evidence()},
+		{Label: "Why so early", Text: p.belowLimit()},
+		{Label: "Outside", Text: p.outside()},
+		{Label: "Limits", Text: p.limitHistory()},
+		{Label: "Calls", Text: p.callSizes()},
+		{Label: "Cost", Text: or(p.Cost, func(v float64) text { return money(v) + " for the recorded tokens, at your configured prices." }, "")},
+	}, doc.Figures{p.useChart(), p.hoursChart()})
+}
+
+func (p pool) demandTable() doc.Table {
+	t := columns("Demand", "#Calendar minute p50", "#p90", "#Max", "#Sliding 60~s peak", "#Busiest day")
+	figure := func(n int64) text { return when(p.WeightedTotals != nil, "≈") + count(n) }
+	for _, id := range p.budgets() {
+		switch b := p.Budgets[id]; {
+		case daily(id):
+			t.Row(unit(id), "", "", "", "", or(b.PeakDay, figure, unknown))
+		case b.Minutes == nil:
+			t.Row(unit(id), unknown, unknown, unknown, or(b.Peak60s, figure, unknown), "")
+		default:
+			t.Row(unit(id), figure(b.Minutes.P50), figure(b.Minutes.P90), figure(b.Minutes.Max), or(b.Peak60s, figure, unknown), "")
+		}
+	}
+	return t.Trimmed()
+}
+
+func (p pool) sizingTable() doc.Table {
+	t := columns("Sizing", "#Limit", "Basis", "#Required", "#Of limit", "#Enough", "#Ask")
+	if p.Advice == analyze.AdviceNoQuota {
+		return t
+	}
+	for _, id := range p.budgets() {
+		b := p.Budgets[id]
+		mark := when(b.Estimated || p.WeightedTotals != nil, "≈")
+		t.Row(unit(id), or(b.Limit, count, unknown), when(b.Limit != nil, doc.Plain(string(b.LimitBasis))),
+			or(b.Required, func(n int64) text { return mark + count(n) }, unknown), or(b.Utilisation, percent, ""),
+			or(b.Sizing, func(s analyze.Sizing) text { return count(s.Enough) }, ""),
+			or(b.Ask, func(n int64) text { return "*" + count(n) + "*" }, when(b.Limit != nil && b.Sizing != nil, "none")))
+	}
+	return t.Trimmed()
+}
+
+// estimates says what the figures marked as estimates rest on.
+func (p pool) estimates() text {
+	var sizes []text
+	for _, source := range []string{"requested", "request_bytes", "conversation", "similar_calls"} {
+		if n := p.Demand.Estimated[source]; n > 0 {
+			sizes = append(sizes, count(n)+" from "+sizedFrom(source))
+		}
+	}
+	reasons := sentences(
+		when(p.WeightedTotals != nil, "The traces are sampled, and demand is scaled up by their weights."),
+		when(len(sizes) > 0, "Calls without usage were sized by estimate: "+series(sizes...)+"."),
+		when(slices.ContainsFunc(p.budgets(), func(id record.Budget) bool { return p.Budgets[id].Estimated && p.hasOutside(id) }), "Required includes traffic outside these logs."))
+	return when(reasons != "", "≈ marks an estimate. "+reasons)
+}
+
+func sizedFrom(source string) text {
+	return map[string]text{
+		"usage":         "its recorded usage",
+		"retry":         "its successful retry",
+		"requested":     "the provider's “Requested” figure",
+		"request_bytes": "the request's bytes",
+		"conversation":  "neighbours in the conversation",
+		"similar_calls": "similar calls",
+	}[source]
+}
+
+func (p pool) evidence() text {
+	b := p.Binding
+	return when(p.throttled(), sentences(
+		some(p.Totals.ThrottledAttempts, "attempt")+" "+was(p.Totals.ThrottledAttempts)+" throttled"+when(len(b.Causes) > 0, ": "+tally(b.Causes))+".",
+		when(b.Budget != record.UnknownBudget && b.Sample > 0, capital(unit(b.Budget))+" explains "+percent(b.Share)+" of the "+count(b.Sample)+" examined.")))
+}
+
+// belowLimit explains refusals that came while a console would have shown room.
+func (p pool) belowLimit() text {
+	reason := map[string]text{
+		"window":      "The provider checks a shorter window than the calendar minute, and that one filled.",
+		"reservation": "The provider reserves `max_tokens` when a call starts, which takes more than the call goes on to use.",
+		"outside":     "Traffic outside these logs took the rest.",
+		"oversize":    "A call larger than the whole limit is refused even when the budget is full.",
+		"burst":       "The calls came in bursts, which a minute's total hides.",
+		"unexplained": "Nothing in these logs accounts for the rest.",
+	}[p.Binding.BelowLimit]
+	return when(reason != "", sentences(or(p.Binding.MeanUse, func(use float64) text {
+		return "In the throttled minutes, logged demand averaged " + p.about() + percent(use) + " of the limit."
+	}, ""), reason))
+}
+
+func (p pool) hasOutside(id record.Budget) bool {
+	b := p.Budgets[id]
+	return b.Outside != nil && b.OutsideShare != nil && *b.OutsideShare > 0
+}
+
+func (p pool) outside() text {
+	var parts []text
+	for _, id := range p.budgets() {
+		switch b := p.Budgets[id]; {
+		case p.hasOutside(id):
+			o := b.Outside
+			parts = append(parts, doc.Textf("About %s %s went to traffic outside these logs: %s of %s use (%s to %s, from %s).",
+				count(o.Consumed), counted(id), percent(*b.OutsideShare), unit(id), percent(o.ShareRange.Low), percent(o.ShareRange.High), some(o.Readings, "header reading")))
+		case id != p.Tightest():
+		case b.OutsideShare != nil:
+			parts = append(parts, "The headers show no "+unit(id)+" use by traffic outside these logs.")
+		default:
+			parts = append(parts, doc.Plain(b.OutsideWithheld))
+		}
+	}
+	return sentences(parts...)
+}
+
+func (p pool) limitHistory() text {
+	var parts []text
+	for _, id := range p.budgets() {
+		b := p.Budgets[id]
+		if changes := b.LimitChanges; len(changes) > 1 {
+			steps := each(changes[max(len(changes)-4, 0):], func(c analyze.LimitChange) text {
+				return count(c.Limit) + " from " + p.clock.minute(c.At) + " (" + some(c.RefusedCalls, "call") + " refused)"
+			})
+			parts = append(parts, capital(unit(id))+when(len(changes) > 4, " changed "+some(len(changes)-1, "time")+", and lately")+" was "+doc.Join(", then ", steps...)+".")
+		}
+		if len(b.MixedLimits) > 0 {
+			parts = append(parts, capital(unit(id))+" is stated as "+series(each(first(b.MixedLimits, 6), count)...)+" by turns.")
+		}
+		if r := b.LimitRange; r != nil {
+			parts = append(parts, "The inferred "+unit(id)+" limit lies between "+rounded(r.Low)+" and "+rounded(r.High)+".")
+		}
+		parts = append(parts, p.nearLimit(id))
+	}
+	return sentences(parts...)
+}
+
+func (p pool) nearLimit(id record.Budget) text {
+	b := p.Budgets[id]
+	return when(b.DaysNear > 0, capital(unit(id))+" demand reached 80% of the limit "+when(b.MinutesNear > 0, "in "+some(b.MinutesNear, "minute")+" ")+"on "+some(b.DaysNear, "day")+".")
+}
+
+func (p pool) callSizes() text {
+	d := p.Demand
+	if d.MeanInput == nil {
+		return ""
+	}
+	return doc.Textf("Mean %s input and %s output tokens%s%s.", rounded(*d.MeanInput), or(d.MeanOutput, rounded, unknown),
+		or(d.Over25kShare, func(s float64) text { return "; " + percent(s) + " of calls are over 25,000 input tokens" }, ""),
+		or(d.CachedShare, func(s float64) text { return "; " + percent(s) + " of input is read from cache" }, ""))
+}

@@ -1,0 +1,79 @@
+package report
+
+import (
+	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/report/internal/doc"
+)
+
+// Replay returns the account of one scenario.
+func Replay(r *analyze.ReplayResult) *Document {
+	c := newClock(r.Period, r.Coverage.RelativeTime)
+	d := &doc.Document{Title: "Replay", Subtitle: c.period(r.Period), Footer: "Made by ratelog. Simulated from recorded demand.", Date: r.Period.End}
+	t := r.Totals
+	d.Add(doc.Lead(doc.Textf("In this scenario %s of %s would fail, with %s.%s", count(t.FailedCalls), some(t.Calls, "call"), some(t.ThrottledAttempts, "throttled attempt"),
+		when(r.Waits.Calls > 0, " "+some(r.Waits.Calls, "call")+" would wait."))))
+	for _, a := range alerts(r.Coverage.Caveats) {
+		d.Add(a)
+	}
+	scenario := each(r.Scenario, doc.Plain)
+	if len(r.LeftOut) > 0 {
+		scenario = append(scenario, "without "+series(each(r.LeftOut, name)...))
+	}
+	d.Add(doc.Facts{{Label: "Scenario", Text: either(len(scenario) == 0, "no change", doc.Join("; ", scenario...))}})
+	for _, p := range first(r.Pools, mostDetailed) {
+		d.Add(replayCard(&p), replayTable(&p), waves(p.Waves))
+	}
+	rest := columns("Pool", "#Calls", "#Refused", "#Failed", "#Failed as recorded")
+	for _, p := range r.Pools[len(first(r.Pools, mostDetailed)):] {
+		rest.Row(name(p.Name), count(p.Totals.Calls), count(p.RefusedCalls), count(p.Totals.FailedCalls), count(p.Recorded.FailedCalls))
+	}
+	d.Section(doc.Heading{Text: "More pools"}, rest)
+	d.Add(doc.Note(sentences(
+		when(len(r.Skipped) > 0, some(len(r.Skipped), "pool")+" with no known limit "+was(len(r.Skipped))+" not replayed: "+
+			doc.Join(", ", each(first(r.Skipped, 5), name)...)+when(len(r.Skipped) > 5, " and more")+". Give limits with `--limit`."),
+		when(r.Coverage.Skipped > 0, "Skipped "+skipped(r.Coverage)))))
+	return &Document{blocks: d}
+}
+
+func replayCard(p *analyze.ReplayPool) doc.Card {
+	var limits []text
+	for _, id := range record.MeteredBudgets() {
+		if n, ok := p.Limits[id]; ok {
+			limits = append(limits, quantity(n, id))
+		}
+	}
+	card := doc.Card{Title: poolName(p.Name), Tone: doc.Good, Verdict: "No call is refused.", Alerts: alerts(p.Caveats), Facts: doc.Facts{
+		{Label: "Limits", Text: series(limits...) + " (" + ruleName(p.Rule) + ")."},
+		{Label: "Retries", Text: map[string]text{"none": "None.", "sdk": "As the provider's SDK makes them.", "backoff": "With exponential backoff."}[p.Retry]},
+		{Label: "Refused for", Text: when(len(p.Causes) > 0, tally(p.Causes)+", by attempt.")},
+		{Label: "Waiting", Text: when(p.Waits.Calls > 0, some(p.Waits.Calls, "call")+": "+waits(p.Waits)+when(p.Waits.Calls > 1, ", "+duration(p.Waits.LongestMS)+" at the longest")+".")},
+		{Label: "Too large", Text: when(p.OversizeCalls > 0, some(p.OversizeCalls, "call")+" can never fit these limits, however long the wait.")},
+		{Label: "Changed", Text: when(p.ChangedCalls > 0, some(p.ChangedCalls, "call")+" ("+percent(p.ChangedShare)+") trimmed, cut short or moved; quality~not~measured.")},
+		{Label: "Check", Text: calibration(p.Calibration)},
+	}}
+	if p.RefusedCalls > 0 || p.FailedCalls > 0 {
+		card.Tone = doc.Warning
+		card.Verdict = doc.Textf("%s (%s) refused at the first try; %s never served.", some(p.RefusedCalls, "call"), percent(p.RefusedShare), either(p.FailedCalls == 0, "none", count(p.FailedCalls)))
+	}
+	if p.FailedCalls > 0 {
+		card.Tone = doc.Bad
+	}
+	return card
+}
+
+func replayTable(p *analyze.ReplayPool) doc.Table {
+	t := columns("", "#Calls", "#Attempts", "#Throttled attempts", "#Failed calls")
+	for i, totals := range []analyze.Totals{p.Recorded, p.Totals} {
+		t.Row(either(i == 0, "As recorded", "In this scenario"), count(totals.Calls), count(totals.Attempts), count(totals.ThrottledAttempts), count(totals.FailedCalls))
+	}
+	return t
+}
+
+func waves(list []analyze.Wave) doc.Table {
+	t := columns("Wave", "#Attempts", "#Peak per second")
+	for _, w := range first(list, 8) {
+		t.Row("Retry "+count(w.Retry), count(w.Attempts), count(w.PeakPerSecond))
+	}
+	return t
+}

@@ -1,0 +1,227 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/report/internal/doc"
+)
+
+const noIncrease text = "this~data~does~not~support~an~increase"
+
+// card answers: did it hurt, which limit, what would fix it, and how much to ask for.
+func (p pool) card() doc.Card {
+	tone := doc.Warning
+	switch {
+	case p.Impact.FailedCalls > 0:
+		tone = doc.Bad
+	case p.Quiet:
+		tone = doc.Good
+	}
+	facts := doc.Facts{
+		{Label: "Impact", Text: p.impact()},
+		{Label: "Limit", Text: p.limit()},
+		p.demandLine(),
+		{Label: "Too large", Text: p.oversize()},
+		{Label: "Fix", Text: p.fix()},
+	}
+	for _, id := range p.asked() {
+		facts = append(facts, doc.Fact{Label: "Ask", Text: p.arithmetic(id)})
+	}
+	facts = append(facts, doc.Fact{Label: "Next", Text: p.next()}, doc.Fact{Label: "Set aside", Text: p.asideLine()})
+	return doc.Card{Title: poolName(p.Name), Tone: tone, Verdict: sentences(p.cause(), p.advice()), Alerts: alerts(p.Caveats), Facts: facts}
+}
+
+func (p pool) onlyOversize() bool { return p.Oversize != nil && p.Outcomes[record.Throttled] == 0 }
+
+func (p pool) inBursts() bool {
+	return len(p.Incidents) > 0 && !slices.ContainsFunc(p.Incidents, func(i analyze.Incident) bool { return i.Kind != "burst" })
+}
+
+func (p pool) cause() text {
+	b := p.Binding.Budget
+	switch {
+	case !p.throttled() && len(p.asides()) > 0:
+		return p.asides()[0].verdict
+	case !p.throttled():
+		return either(p.Retries.Visible, "Nothing was throttled.", "No throttling is recorded.")
+	case p.onlyOversize():
+		return some(p.Oversize.Calls, "call") + " can never fit the " + when(p.Oversize.Budget.Metered(), unit(p.Oversize.Budget)+" ") + "limit."
+	case b == record.Requests || b == record.Tokens:
+		return "A limit on " + spelled(b) + " ran out, in a window that the data does not give."
+	case !b.Metered():
+		return "Calls were refused, and the data cannot tell by which limit."
+	}
+	return capital(spelled(b)) + when(b.Period() > 0, " ("+unit(b)+")") + either(p.Binding.Basis == analyze.Inferred, " probably ran out", " ran out") +
+		when(p.inBursts(), either(p.IncidentCount == 1, " in a burst", " in bursts")) + "."
+}
+
+func (p pool) advice() text {
+	switch p.Advice {
+	case analyze.AdviceAsk:
+		asks := each(p.asked(), func(id record.Budget) text {
+			return quantity(*p.Budgets[id].Ask, id) + " (now~" + count(*p.Budgets[id].Limit) + ")"
+		})
+		r := p.bestRemedy()
+		paced := p.inBursts() && r != nil && r.Kind == "pace" && r.FailedCalls == 0 && p.reliable()
+		return either(paced, "Pace the calls, or ask for ", "Ask for ") + series(asks...) + "."
+	case analyze.AdviceLimitUnknown:
+		return either(p.throttled() && p.Binding.Budget.Metered(), "The limit is not known", "The limits are not known") + ", so there is no figure to ask for yet."
+	case analyze.AdviceUnexplained:
+		return "The logged demand fits the known limits, so " + noIncrease + "."
+	case analyze.AdviceNoQuota:
+		return "Capacity is shared between customers: there~is~no~quota~to~raise."
+	case analyze.AdviceMixedAccounts:
+		return "The stated limits interleave, as two accounts' do, so nothing is sized."
+	default:
+		if b := p.Budgets[p.Tightest()]; b != nil && b.PeakShare != nil && !p.throttled() {
+			return capital(p.about()) + percent(*b.PeakShare) + " at peak; " + noIncrease + "."
+		}
+		return capital(noIncrease) + "."
+	}
+}
+
+func (p pool) impact() text {
+	i := p.Impact
+	hidden := when(!p.Retries.Visible, "With retries~not~visible, the count of 429s is a floor.")
+	queued := when(i.Queued.Calls > 0, "A limiter held "+some(i.Queued.Calls, "call")+" for "+waits(i.Queued)+".")
+	if i.RefusedCalls == 0 {
+		return sentences(hidden, queued)
+	}
+	at := "in " + some(i.ThrottledMinutes, "minute") + " on " + some(i.ThrottledDays, "day")
+	if i.ThrottledDays <= 1 && i.First != nil && i.Last != nil {
+		at = either(i.ThrottledMinutes > 1, "from ", "at ") + p.clock.between(*i.First, *i.Last)
+	}
+	return sentences(
+		doc.Textf("%s of %s refused (%s) %s. %s failed%s.", count(i.RefusedCalls), some(p.Totals.Calls, "call"), percent(i.RefusedShare), at,
+			either(i.FailedCalls == 0, "None", count(i.FailedCalls)), when(i.Waits.Calls > 0, "; "+count(i.Waits.Calls)+" waited "+waits(i.Waits))),
+		hidden, queued)
+}
+
+func waits(w analyze.Waits) text {
+	if w.Calls == 1 || w.P50MS == w.LongestMS && w.P50MS*w.Calls == w.TotalMS {
+		return duration(w.P50MS)
+	}
+	return duration(w.P50MS) + "~(p50), " + duration(w.P95MS) + "~(p95)"
+}
+
+func (p pool) limit() text {
+	id, rule := p.Tightest(), "("+ruleName(p.Rule)+")"
+	b := p.Budgets[id]
+	var line text
+	switch {
+	case p.throttled() && p.Binding.Budget == record.UnknownBudget:
+		return sentences("Unknown "+rule+".", doc.Plain(p.Binding.Why))
+	case p.throttled():
+		line = capital(unit(p.Binding.Budget)) + doc.Join(", ", " binds", known(p.Binding.Basis)) + " " + rule + "."
+	case b != nil && b.Limit != nil:
+		line = "The nearest is " + doc.Join(", ", quantity(*b.Limit, id), known(b.LimitBasis)) + " " + rule + "."
+	default:
+		return "None is stated in the logs " + rule + "."
+	}
+	if p.throttled() && b != nil && b.Limit != nil && b.LimitBasis == analyze.Inferred {
+		line += " Its size is inferred: about " + count(*b.Limit) + "."
+	}
+	if next := p.Budgets[p.Binding.Next]; next != nil && next.Utilisation != nil && p.Binding.Next != id {
+		line += " " + capital(unit(p.Binding.Next)) + " is next, at " + p.about() + percent(*next.Utilisation) + "."
+	}
+	if b != nil && b.OutsideShare != nil && p.Binding.BelowLimit == "outside" {
+		line += " Traffic outside these logs took about " + percent(*b.OutsideShare) + "."
+	}
+	return line
+}
+
+func (p pool) demandLine() doc.Fact {
+	id := p.Tightest()
+	b := p.Budgets[id]
+	if b == nil || b.Peak60s == nil && b.PeakDay == nil {
+		return doc.Fact{}
+	}
+	line := "60~s peak " + p.about() + or(b.Peak60s, count, unknown)
+	switch {
+	case b.PeakDay != nil:
+		line = "busiest day " + p.about() + count(*b.PeakDay)
+	case id == record.Concurrency:
+		line = "peak " + p.about() + count(*b.Peak60s)
+	}
+	spark := p.spark(id)
+	line += or(b.PeakShare, func(s float64) text { return ", " + percent(s) + " of limit" }, " "+counted(id))
+	if b.Limit != nil && slices.Contains(spark, doc.SparkFull) {
+		line += " (█~=~over)"
+	}
+	return doc.Fact{Label: "Demand", Spark: spark, Text: either(spark == nil, capital(line), line) + when(p.Demand.MayIncludeRetries, "; may~include~retries")}
+}
+
+func (p pool) oversize() text {
+	o := p.Oversize
+	if o == nil {
+		return ""
+	}
+	about := when(o.Estimated, "about ")
+	size := or(o.FitsAt, func(n int64) text {
+		return either(o.Calls == 1, " It needs ", " The largest needs ") + about + count(n) + " " + counted(o.Budget) +
+			or(o.Over, func(over int64) text { return ", " + count(over) + " over" }, "") + "."
+	}, "")
+	return doc.Textf("%s (%s) can~never~fit%s.%s No backoff or limiter helps; trim %s, or get a limit of at~least %s.",
+		some(o.Calls, "call"), some(o.Attempts, "attempt"), or(o.Limit, func(n int64) text { return " " + quantity(n, o.Budget) }, ""),
+		size, either(o.Calls == 1, "it", "them"), or(o.FitsAt, count, "that size"))
+}
+
+// arithmetic shows how an ask follows from the demand.
+func (p pool) arithmetic(id record.Budget) text {
+	s := p.Budgets[id].Sizing
+	if s == nil {
+		return ""
+	}
+	growth := when(s.GrowthBasis != "none", " ×~"+decimal(s.Growth, 3)+either(s.GrowthBasis == "given", "~assumed", "~measured")+" growth")
+	return doc.Textf("%s%s passes %s of calls%s ×~%s~headroom =~%s, rounded up to *%s*.", capital(p.about()), count(s.AtTarget), exactPercent(p.settings.Target),
+		","+growth, decimal(1+p.settings.Headroom, 4), count(s.Unrounded), quantity(s.Enough, id))
+}
+
+// enough lists the limits that would do, where the present ones are not known.
+func (p pool) enough() text {
+	var parts []text
+	for _, id := range p.budgets() {
+		if b := p.Budgets[id]; b.Limit == nil && b.Sizing != nil && b.Sizing.Enough > 0 {
+			parts = append(parts, quantity(b.Sizing.Enough, id))
+		}
+	}
+	return when(len(parts) > 0, capital(p.about())+series(parts...)+" would cover this demand with headroom.")
+}
+
+// next is the one step that would turn an open verdict into an answer.
+func (p pool) next() text {
+	settle := doc.Plain(p.Binding.Settle)
+	switch p.Advice {
+	case analyze.AdviceLimitUnknown:
+		flag := "tpm=N,rpm=N"
+		if p.Binding.Budget.Metered() {
+			flag = p.Binding.Budget.String() + "=N"
+		}
+		if settle == "" {
+			settle = "Give yours with " + doc.Code("--limit "+flag) + " to compare."
+		}
+		return sentences(p.enough(), settle)
+	case analyze.AdviceUnexplained:
+		return sentences("Look for other users of the same account, and check the limits in the provider's console.", settle)
+	case analyze.AdviceMixedAccounts:
+		return "Label each account in the logs (the `account` column, or `ratelog.account` on spans), or report on each one's files apart."
+	case analyze.AdviceNoQuota:
+		return sentences(when(len(p.asides()) == 0 && p.throttled(), "Retry with backoff, or buy provisioned throughput."), p.provisioning())
+	default:
+		return settle
+	}
+}
+
+func (p pool) provisioning() text {
+	m := p.Demand.Tokens
+	if m == nil {
+		return ""
+	}
+	return "To size provisioned throughput: " + p.about() + spread(m) + " tokens a minute."
+}
+
+func spread(m *analyze.Minutes) text {
+	return doc.Textf("%s~(p50), %s~(p90), %s~(max)", count(m.P50), count(m.P90), count(m.Max))
+}

@@ -1,0 +1,213 @@
+package report
+
+import (
+	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/report/internal/doc"
+)
+
+// How many pools get a verdict and evidence of their own, and a line on the first screen.
+const (
+	mostDetailed = 6
+	mostOverview = 15
+)
+
+// A pool is one pool's findings, with what is needed to word them.
+type pool struct {
+	*analyze.Pool
+	clock    clock
+	settings analyze.Settings
+}
+
+// throttled is true where one of the provider's limits refused an attempt.
+func (p pool) throttled() bool { return p.Totals.ThrottledAttempts > 0 }
+
+// budgets returns the budgets worth a line, in their usual order.
+func (p pool) budgets() []record.Budget {
+	var budgets []record.Budget
+	for _, id := range record.MeteredBudgets() {
+		if b := p.Budgets[id]; b != nil && (!daily(id) || b.Limit != nil || id == p.Binding.Budget) {
+			budgets = append(budgets, id)
+		}
+	}
+	return budgets
+}
+
+// asked returns the budgets with an ask, the binding one first.
+func (p pool) asked() []record.Budget {
+	var budgets []record.Budget
+	for _, id := range p.budgets() {
+		switch b := p.Budgets[id]; {
+		case b.Ask == nil || b.Limit == nil:
+		case id == p.Binding.Budget:
+			budgets = append([]record.Budget{id}, budgets...)
+		default:
+			budgets = append(budgets, id)
+		}
+	}
+	return budgets
+}
+
+func (p pool) asks() map[record.Budget]*int64 {
+	asks := map[record.Budget]*int64{}
+	for _, id := range p.asked() {
+		asks[id] = p.Budgets[id].Ask
+	}
+	return asks
+}
+
+// about marks a figure of demand that is scaled up from a sample.
+func (p pool) about() text { return when(p.WeightedTotals != nil, "about ") }
+
+// New returns the weekly report: the verdict, then the evidence, then the method
+// and what is missing.
+func New(r *analyze.Result) *Document {
+	c := newClock(r.Period, r.Coverage.RelativeTime)
+	var all, loud, quiet []pool
+	for i := range r.Pools {
+		p := pool{&r.Pools[i], c, r.Settings}
+		if all = append(all, p); p.Quiet {
+			quiet = append(quiet, p)
+		} else {
+			loud = append(loud, p)
+		}
+	}
+	if len(loud) == 0 {
+		// The largest pools still have demand and growth to show.
+		loud = first(quiet, 2)
+		quiet = quiet[len(loud):]
+	}
+	d := &doc.Document{
+		Title:    "Rate limit report",
+		Subtitle: doc.Join(" · ", c.period(r.Period), some(r.Totals.Calls, "call"), some(len(all), "pool")),
+		Footer:   either(r.Redacted, "Made by ratelog. Names are redacted.", "Made by ratelog. Internal: it may name services, tenants and conversations."),
+		Date:     r.Period.End,
+	}
+	d.Add(doc.Lead(headline(r, all)))
+	for _, a := range alerts(r.Coverage.Caveats) {
+		d.Add(a)
+	}
+	d.Add(tiles(r, all))
+	if len(loud) > 2 {
+		d.Add(overview(first(loud, mostOverview)))
+	}
+	detailed := first(loud, mostDetailed)
+	for _, p := range detailed {
+		d.Add(p.card())
+	}
+	addBaseline(d, r.Baseline, c)
+	d.Section(doc.Heading{Text: "Set aside: quota will not fix these"}, setAside(all))
+	for _, p := range detailed {
+		p.addEvidence(d)
+	}
+	d.Section(doc.Heading{Text: "More pools that need attention"}, overview(loud[len(first(loud, mostOverview)):]))
+	d.Section(doc.Heading{Text: "Quiet pools"}, quietPools(quiet))
+	d.Add(doc.Note(when(len(loud) > len(detailed) || len(quiet) > 0, "For the evidence on any one pool, add `--pool NAME`.")))
+	addCoverage(d, r, all)
+	addMethod(d, r, detailed)
+	return &Document{blocks: d}
+}
+
+func (p pool) addEvidence(d *doc.Document) {
+	d.Add(doc.Heading{Text: poolName(p.Name)})
+	p.addLimits(d)
+	d.Section(minor("Incidents"), p.incidents()...)
+	d.Section(minor("Whose traffic"), p.who()...)
+	d.Section(minor("What would help without asking"), p.remedies()...)
+	d.Section(minor("Retries"), p.retries())
+	d.Section(minor("History growth"), p.history()...)
+	d.Section(minor("Trend and runway"), p.trend()...)
+}
+
+type harm struct {
+	refused, failed int64
+	pools, asks     int
+	// floor is true where some refusals may not be in the logs.
+	floor bool
+}
+
+func harmOf(pools []pool) (h harm) {
+	for _, p := range pools {
+		h.refused += p.Impact.RefusedCalls
+		h.failed += p.Impact.FailedCalls
+		h.floor = h.floor || !p.Retries.Visible || p.WeightedTotals != nil
+		if p.throttled() {
+			h.pools++
+		}
+		if p.Advice == analyze.AdviceAsk {
+			h.asks++
+		}
+	}
+	return h
+}
+
+func headline(r *analyze.Result, pools []pool) text {
+	h := harmOf(pools)
+	if h.refused == 0 {
+		return sentences(
+			either(h.floor, "These logs show no call refused by a rate limit.", "No call was refused by a rate limit."),
+			when(r.Totals.FailedCalls > 0, some(r.Totals.FailedCalls, "call")+" failed for other reasons."),
+			when(h.asks > 0, some(h.asks, "pool")+either(h.asks == 1, " has", " have")+" too little headroom."))
+	}
+	return doc.Textf("Rate limits refused %s%s%s; %s.", when(h.floor, "at least "), some(h.refused, "call"),
+		when(len(pools) > 1, " in "+count(h.pools)+" of "+some(len(pools), "pool")),
+		either(h.failed > 0, count(h.failed)+" "+was(h.failed)+" never served", either(h.refused == 1, "it was", "all were")+" served on a retry"))
+}
+
+func tiles(r *analyze.Result, pools []pool) doc.Tiles {
+	h := harmOf(pools)
+	return doc.Tiles{
+		{Text: count(r.Totals.Calls), Label: "calls, in " + some(r.Totals.Attempts, "attempt")},
+		{Text: when(h.floor && h.refused > 0, "≥~") + count(h.refused), Label: either(h.floor, "seen refused by a limit", "refused by a limit")},
+		{Text: count(h.failed), Label: "refused and never served"},
+		{Text: count(h.asks) + " of " + count(len(pools)), Label: "pools with a quota to ask for"},
+	}
+}
+
+func overview(pools []pool) doc.Table {
+	t := columns("Pool", "#Refused", "#Failed", "Ran out", "What to do")
+	for _, p := range pools {
+		t.Row(name(p.Name), count(p.Impact.RefusedCalls), count(p.Impact.FailedCalls),
+			either(p.throttled(), unit(p.Binding.Budget), "nothing"), p.action())
+	}
+	return t
+}
+
+// action is a pool's verdict in a few words.
+func (p pool) action() text {
+	action := map[analyze.Advice]text{
+		analyze.AdviceAsk:           "ask for " + series(each(p.asked(), func(id record.Budget) text { return quantity(*p.Budgets[id].Ask, id) })...),
+		analyze.AdviceNoIncrease:    "do not ask",
+		analyze.AdviceLimitUnknown:  "give the limit",
+		analyze.AdviceUnexplained:   "check the limits",
+		analyze.AdviceNoQuota:       "no quota to raise",
+		analyze.AdviceMixedAccounts: "label the accounts",
+	}[p.Advice]
+	if r := p.bestRemedy(); r != nil {
+		return action + "; try " + remedyKind(r)
+	}
+	if asides := p.asides(); len(asides) > 0 && !p.throttled() && p.Advice != analyze.AdviceAsk {
+		return asides[0].brief
+	}
+	return action
+}
+
+func quietPools(pools []pool) doc.Table {
+	t := columns("Pool", "#Calls", "#Sliding 60~s peak", "#Limit in use", "#Growth per turn", "#Cost")
+	for _, p := range pools {
+		id, peak, use := p.Tightest(), unknown, unknown
+		if b := p.Budgets[id]; b != nil {
+			mark := when(p.WeightedTotals != nil, "≈")
+			peak = or(b.Peak60s, func(n int64) text { return mark + count(n) + "~" + either(id.CountsTokens(), "tokens", "calls") }, unknown)
+			use = or(b.Utilisation, func(u float64) text { return mark + percent(u) + "~" + unit(id) }, unknown)
+		}
+		t.Row(name(p.Name), count(p.Totals.Calls), peak, use, or(p.History.GrowthPerTurn, signed, ""), or(p.Cost, money, ""))
+	}
+	return t.Trimmed()
+}
+
+// money has no currency, because prices come from the user without one.
+func money(v float64) text {
+	cents := int64(v*100 + 0.5)
+	return count(cents/100) + "." + count(100 + cents%100)[1:]
+}

@@ -10,9 +10,6 @@ import (
 // BatchRows is the most rows that a batch holds.
 const BatchRows = 1 << 15
 
-// maxText is the most bytes of an identifier that are kept as text.
-const maxText = 255
-
 // A Batch is rows on their way into a table, by column. A reader fills it with
 // Append, or with Grow and then Column and SetID; and calls Flush when it is
 // Full and at the end. A batch belongs to one goroutine and can be reused.
@@ -27,6 +24,7 @@ type Batch struct {
 	texts   [numIDs]textColumn
 	names   nameLog
 	packer  packer
+	text    []byte
 
 	sources map[record.Source]SourceID
 	labels  map[record.Labels]LabelsID
@@ -45,7 +43,7 @@ func (c *textColumn) set(row int, text []byte) {
 		c.spans = append(c.spans, make([]textSpan, row+1-len(c.spans))...)
 	}
 	start := len(c.bytes)
-	c.bytes = append(c.bytes, text[:min(len(text), maxText)]...)
+	c.bytes = appendText(c.bytes, text)
 	c.spans[row] = textSpan{uint32(start), uint32(len(c.bytes))}
 }
 
@@ -78,6 +76,9 @@ func (b *Batch) Column(f Field) []int64 {
 	}
 	return b.columns[f]
 }
+
+// Has reports whether Column has been called for a field since the last Flush.
+func (b *Batch) Has(f Field) bool { return len(b.columns[f]) > 0 }
 
 // SetID sets an identifier field of one row. It does not keep text.
 func (b *Batch) SetID(f Field, row int, text []byte) {
@@ -127,7 +128,10 @@ func (b *Batch) Append(a *record.Attempt) error {
 		set(Retries+Field(i), Cell(*c))
 	}
 	for i, text := range identifiers(a) {
-		b.SetID(firstID+Field(i), row, []byte(*text))
+		if *text != "" {
+			b.text = append(b.text[:0], *text...)
+			b.SetID(firstID+Field(i), row, b.text)
+		}
 	}
 	return nil
 }

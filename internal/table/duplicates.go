@@ -3,6 +3,8 @@ package table
 import (
 	"cmp"
 	"slices"
+
+	"github.com/ratelog/ratelog/instrument/record"
 )
 
 // A deduplicator drops the repeats of a record. Copies have the same identity
@@ -16,17 +18,19 @@ type deduplicator struct {
 type identity struct {
 	id      ID
 	retries int64
+	// A client may give its retries the id of the first request, so the outcome counts too.
+	served bool
 }
 
 func (r *Row) identity() identity {
-	retries := r.Cell(Retries)
+	retries, served := r.Cell(Retries), r.Outcome() == record.OK
 	switch {
 	case r.ID(Span) != 0:
-		return identity{r.ID(Span) ^ r.ID(Trace)<<1, retries}
+		return identity{r.ID(Span) ^ r.ID(Trace)<<1, retries, served}
 	case r.ID(Request) != 0:
-		return identity{r.ID(Request), retries}
+		return identity{r.ID(Request), retries, served}
 	case r.ID(Call) != 0 && retries != 0:
-		return identity{r.ID(Call), retries}
+		return identity{r.ID(Call) ^ ID(r.Cell(Source))<<56, retries, served}
 	}
 	return identity{}
 }

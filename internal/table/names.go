@@ -23,8 +23,10 @@ func (l *nameLog) add(id ID, text []byte) {
 		return
 	}
 	*slot = id
-	text = text[:min(len(text), maxText)]
-	l.entries = append(append(binary.LittleEndian.AppendUint64(l.entries, uint64(id)), byte(len(text))), text...)
+	l.entries = append(binary.LittleEndian.AppendUint64(l.entries, uint64(id)), 0)
+	start := len(l.entries)
+	l.entries = appendText(l.entries, text)
+	l.entries[start-1] = byte(len(l.entries) - start)
 }
 
 // logNames adds to the log what SetID could not: only now is each row's outcome known.

@@ -28,6 +28,15 @@ func (r *Row) Count(f Field) record.Count { return record.CountOf(r.Cell(f) - 1)
 // ID returns a field that holds an identifier.
 func (r *Row) ID(f Field) ID { return ID(r.Cell(f)) }
 
+// Text returns an identifier's text, if the table keeps text. It must not be changed.
+func (r *Row) Text(f Field) []byte {
+	offset := int(r.layout.texts[f-firstID])
+	if offset == 0 {
+		return nil
+	}
+	return r.bytes[offset+1:][:r.bytes[offset]]
+}
+
 // Outcome returns how the attempt ended.
 func (r *Row) Outcome() record.Outcome { return record.Outcome(r.Cell(Outcome)) }
 
@@ -55,9 +64,7 @@ func (t *Table) Attempt(r *Row) record.Attempt {
 		*c = r.Count(Retries + Field(i))
 	}
 	for i, text := range identifiers(&a) {
-		if offset := int(r.layout.texts[i]); offset != 0 {
-			*text = string(r.bytes[offset+1:][:r.bytes[offset]])
-		}
+		*text = string(r.Text(firstID + Field(i)))
 	}
 	return a
 }

@@ -40,6 +40,7 @@ type Table struct {
 	Origin Origin
 
 	keepText bool
+	memory   int64
 	spool    *spool.Spool
 
 	mu          sync.Mutex
@@ -55,6 +56,7 @@ type Table struct {
 func New(opt Options) *Table {
 	return &Table{
 		keepText: opt.KeepText,
+		memory:   cmp.Or(opt.Memory, DefaultMemory),
 		spool:    spool.New(cmp.Or(opt.Memory, DefaultMemory)),
 		sources:  newInterner[record.Source](),
 		labels:   newInterner[record.Labels](),
@@ -66,6 +68,9 @@ func New(opt Options) *Table {
 
 // Close removes the table's temporary file.
 func (t *Table) Close() error { return t.spool.Close() }
+
+// Memory returns the budget for packed rows, in bytes.
+func (t *Table) Memory() int64 { return t.memory }
 
 // Len returns the number of rows added, duplicates included.
 func (t *Table) Len() int64 { return t.rows }

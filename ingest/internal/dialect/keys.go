@@ -1,0 +1,255 @@
+// Package dialect knows how each instrumentation describes an LLM call. Tables
+// map their attributes to one set of facts, and say how each one counts.
+package dialect
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ratelog/ratelog/ingest/internal/span"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/attr"
+)
+
+// A fact is something that a span can state, under any of several names.
+type fact uint8
+
+const (
+	// Read, and not kept in a node.
+	operation fact = iota
+	eventName
+	method
+	database
+	toolName
+	sdkName
+	userAgent
+	sampleRate
+	responseID
+	conversation
+	tenant
+	route
+	serverRoute
+	formatVersion
+	mark   // says only which dialect a span is in
+	holder // JSON with facts inside
+
+	// Kept as text.
+	providerName
+	model
+	responseModel
+	account
+	region
+	deployment
+	service
+	callID
+	requestID
+	host
+	url
+	path
+	outcome
+	exhausted
+	errorMessage
+	exceptionMessage
+	errorType
+	exceptionType
+	traceID
+	spanID
+	parentID
+	header
+
+	// Kept as numbers. The first are token counts.
+	input
+	output
+	cacheRead
+	cacheWrite
+	reasoning
+	// These five are disjoint parts of the input and of the output.
+	uncachedPart
+	cacheReadPart
+	cacheWritePart
+	answerPart
+	reasoningPart
+	status
+	retries
+	resends
+	attempts
+	retryAfter
+	requested
+	queued
+	maxTokens
+	choices
+	requestBytes
+	messages
+	turn
+	firstReading
+
+	numFacts = int(firstReading) + 3*(record.NumMetered-1)
+)
+
+const (
+	in             = span.Inside
+	invocation     = "llm.invocation_parameters" + in
+	vercelMetadata = "ai.response.providerMetadata" + in
+	langfuseUsage  = "langfuse.observation.usage_details" + in
+	langfuseParams = "langfuse.observation.model.parameters" + in
+)
+
+// names lists the attributes that state each fact, best first.
+var names = [numFacts][]string{
+	operation:     {"langfuse.observation.type", "ai.operationId", "openinference.span.kind", attr.Operation, "llm.request.type", "traceloop.span.kind"},
+	eventName:     {"event.name"},
+	method:        {"http.request.method", "http.method"},
+	database:      {"db.system", "db.system.name"},
+	toolName:      {"gen_ai.tool.name"},
+	sdkName:       {"telemetry.sdk.name"},
+	userAgent:     {"ai.request.headers.user-agent"},
+	sampleRate:    {"SampleRate"},
+	responseID:    {"gen_ai.response.id", "ai.response.id"},
+	formatVersion: {attr.FormatVersion},
+	conversation: slices.Concat(
+		[]string{attr.Conversation, "session.id", "gen_ai.session.id", "langfuse.session.id", "spring.ai.chat.client.conversation.id"},
+		under([]string{"ai.telemetry.metadata.", "ai.settings.context.", "traceloop.association.properties."},
+			"conversationId", "conversation_id", "sessionId", "session_id", "threadId", "thread_id", "chatId", "chat_id")),
+	tenant:      {attr.Tenant, "tenant.id"},
+	route:       {attr.Route},
+	serverRoute: {"http.route"},
+
+	providerName:     {attr.Provider, "gen_ai.system", "llm.provider", "llm.system", "ai.model.provider", langfuseParams + "system", "metadata" + in + "ls_provider"},
+	model:            {"litellm.provider.model", attr.Model, "llm.request.model_name", invocation + "model", "ai.model.id"},
+	responseModel:    {attr.ResponseModel, "llm.response.model_name", "llm.model_name", "embedding.model_name", "ai.response.model", "langfuse.observation.model.name"},
+	account:          {attr.Account},
+	region:           {attr.Region},
+	deployment:       {attr.Deployment},
+	service:          {attr.Caller, attr.Service},
+	callID:           {attr.CallID},
+	requestID:        {attr.RequestID, "anthropic.request.id", responseHeader + "x-request-id", responseHeader + "request-id"},
+	host:             {attr.ServerAddress, "net.peer.name", "http.host", "gen_ai.openai.api_base"},
+	url:              {"url.full", "http.url"},
+	path:             {"url.path", "http.target"},
+	outcome:          {attr.Outcome},
+	exhausted:        {attr.Exhausted},
+	errorMessage:     {"error.message"},
+	exceptionMessage: {"exception.message"},
+	errorType:        {attr.ErrorType},
+	exceptionType:    {"exception.type"},
+
+	input:  {attr.Input, "gen_ai.usage.prompt_tokens", "llm.token_count.prompt", "ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens"},
+	output: {attr.Output, "gen_ai.usage.completion_tokens", "llm.token_count.completion", "ai.usage.outputTokens", "ai.usage.completionTokens"},
+	cacheRead: {
+		attr.CacheRead, "gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.prompt_tokens_details.cached_tokens", "gen_ai.usage.details.cache_read_tokens",
+		"llm.token_count.prompt_details.cache_read", "ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens",
+		vercelMetadata + "openai.cachedPromptTokens", langfuseUsage + "prompt_details.cache_read",
+	},
+	cacheWrite: {
+		attr.CacheWrite, "gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_creation_input_tokens", "gen_ai.usage.details.cache_write_tokens",
+		"llm.token_count.prompt_details.cache_write", "ai.usage.inputTokenDetails.cacheWriteTokens",
+		vercelMetadata + "anthropic.cacheCreationInputTokens", vercelMetadata + "bedrock.usage.cacheWriteInputTokens",
+	},
+	reasoning: {
+		attr.Reasoning, "gen_ai.usage.reasoning_tokens", "llm.usage.reasoning_tokens", "gen_ai.usage.details.reasoning_tokens",
+		"llm.token_count.completion_details.reasoning", "ai.usage.reasoningTokens",
+	},
+	uncachedPart: {vercelMetadata + "anthropic.usage.input_tokens", langfuseUsage + "input", langfuseUsage + "input_tokens"},
+	cacheReadPart: slices.Concat([]string{vercelMetadata + "anthropic.usage.cache_read_input_tokens"},
+		under([]string{langfuseUsage}, "input_cached_tokens", "input_cache_read", "cache_read_input_tokens")),
+	cacheWritePart: slices.Concat([]string{vercelMetadata + "anthropic.usage.cache_creation_input_tokens"},
+		under([]string{langfuseUsage}, "input_cache_creation", "input_cache_creation_tokens", "cache_creation_input_tokens")),
+	answerPart:    {langfuseUsage + "output", langfuseUsage + "output_tokens"},
+	reasoningPart: {langfuseUsage + "output_reasoning_tokens", langfuseUsage + "output_reasoning"},
+
+	status:     {attr.Status, "http.status_code"},
+	retries:    {attr.Retries},
+	resends:    {attr.ResendCount, "http.resend_count", "http.request.header.x-stainless-retry-count"},
+	attempts:   {attr.Attempts},
+	retryAfter: {attr.RetryAfter},
+	requested:  {attr.Requested},
+	queued:     {attr.Queued},
+	maxTokens: slices.Concat([]string{attr.MaxTokens, "ai.settings.maxOutputTokens"},
+		under([]string{invocation, langfuseParams}, "max_tokens", "max_completion_tokens", "max_output_tokens", "maxTokens")),
+	choices:      {attr.Choices},
+	requestBytes: {attr.RequestBytes, "http.request_content_length"},
+	messages:     {attr.Messages},
+	turn:         {attr.Turn},
+}
+
+func under(prefixes []string, keys ...string) []string {
+	var joined []string
+	for _, prefix := range prefixes {
+		for _, key := range keys {
+			joined = append(joined, prefix+key)
+		}
+	}
+	return joined
+}
+
+// responseHeader begins the name of a captured header.
+const responseHeader = "http.response.header."
+
+// A meaning is what the attribute with some span.Key states.
+type meaning struct {
+	name string
+	fact fact
+	rank uint8
+	// dialects is the set of those that the attribute gives away.
+	dialects Set
+}
+
+// headerKey is the key of every header that bears on rate limits.
+const headerKey span.Key = 1
+
+// A vocabulary numbers the attributes.
+type vocabulary struct {
+	keys     map[string]span.Key
+	meanings []meaning
+	// lengths has a bit for each length of a name, by the name's first byte.
+	lengths [256]uint64
+}
+
+var words = sync.OnceValue(func() *vocabulary {
+	v := &vocabulary{keys: map[string]span.Key{}, meanings: []meaning{{}, headerKey: {fact: header}}}
+	add := func(name string, f fact, rank int) *meaning {
+		if v.keys[name] == 0 {
+			v.keys[name], v.meanings = span.Key(len(v.meanings)), append(v.meanings, meaning{name: name, fact: f, rank: uint8(rank)})
+			v.lengths[name[0]] |= 1 << (len(name) % 64)
+		}
+		return &v.meanings[v.keys[name]]
+	}
+	for f, list := range names {
+		for rank, name := range list {
+			add(name, fact(f), rank)
+			if outer, _, ok := strings.Cut(name, in); ok {
+				add(outer, holder, 0)
+			}
+		}
+	}
+	for i, b := range record.MeteredBudgets() {
+		for j, name := range [...]string{attr.Limit(b.String()), attr.Remaining(b.String()), attr.Reset(b.String())} {
+			add(name, firstReading+fact(3*i+j), 0)
+		}
+	}
+	for i, d := range dialects {
+		for _, name := range d.marks {
+			add(name, mark, 0).dialects |= 1 << i
+		}
+	}
+	return v
+})
+
+func (v *vocabulary) key(name []byte) span.Key {
+	if len(name) == 0 {
+		return 0
+	}
+	if v.lengths[name[0]]>>(len(name)%64)&1 != 0 {
+		if key := v.keys[string(name)]; key != 0 {
+			return key
+		}
+	}
+	if rest, ok := bytes.CutPrefix(name, []byte(responseHeader)); ok {
+		if _, ok := Header(string(rest)); ok {
+			return headerKey
+		}
+	}
+	return 0
+}

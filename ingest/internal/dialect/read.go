@@ -1,0 +1,403 @@
+package dialect
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/go-faster/jx"
+
+	"github.com/ratelog/ratelog/ingest/internal/scalar"
+	"github.com/ratelog/ratelog/ingest/internal/span"
+	"github.com/ratelog/ratelog/internal/provider"
+)
+
+// SpanFileVersion is the newest format of ratelog's span files that can be read.
+const SpanFileVersion = 1
+
+// ErrNewer is the cause when spans come from a newer ratelog.
+var ErrNewer = errors.New("upgrade ratelog")
+
+// Flags are what the counting needs to know of a span besides its role.
+type Flags uint8
+
+// The flags.
+const (
+	Failed Flags = 1 << iota
+	// Follows marks an attempt that continues the call of a failed one beside it.
+	Follows
+	// ToProvider marks an HTTP request that plainly goes to a model.
+	ToProvider
+	// Cached marks a call that used a cache which its provider counts apart, and
+	// CacheExceeds one whose input is too small to include it.
+	Cached
+	CacheExceeds
+	// Remark marks a log record of a failure, which may also have a record of its call.
+	Remark
+	// Message marks a log record of a prompt or an answer, which has no usage.
+	Message
+)
+
+// A Node is what is kept of a span until its trace is whole. Its bytes are valid
+// until the next is read.
+type Node struct {
+	Role  Role
+	Flags Flags
+	// Producer tells one instrumentation in one service from another.
+	Producer uint32
+	// Response is the hash of the response's id, or 0.
+	Response uint32
+	// Tokens is the sum of the token counts, by which the fuller of two copies is told.
+	Tokens uint32
+	Weight float32
+	// Labels are the conversation, tenant and route, which descendants inherit.
+	Labels [3][]byte
+	// Body holds the other facts, for Unpack.
+	Body []byte
+}
+
+// A Reader turns spans into nodes. It belongs to one goroutine.
+type Reader struct {
+	words *vocabulary
+	node  Node
+
+	have    factSet
+	text    [numFacts][]byte
+	ranks   [numFacts]uint8
+	marks   Set
+	headers []span.Attr
+	lower   []byte
+	path    []byte
+	json    jx.Decoder
+}
+
+type factSet [2]uint64
+
+func (s *factSet) has(f fact) bool { return s[f/64%2]>>(f%64)&1 != 0 }
+func (s *factSet) add(f fact)      { s[f/64%2] |= 1 << (f % 64) }
+
+// NewReader returns a reader.
+func NewReader() *Reader { return &Reader{words: words()} }
+
+// Key returns the key of an attribute's name, for a span.Decoder.
+func (r *Reader) Key(name []byte) span.Key { return r.words.key(name) }
+
+func (r *Reader) get(f fact) []byte {
+	if !r.have.has(f) {
+		return nil
+	}
+	return r.text[f]
+}
+
+func (r *Reader) put(f fact, text []byte, rank uint8) {
+	if len(text) > 0 && (!r.have.has(f) || rank < r.ranks[f]) {
+		r.have.add(f)
+		r.text[f], r.ranks[f] = text, rank
+	}
+}
+
+func (r *Reader) take(a *span.Attr) {
+	m := &r.words.meanings[a.Key]
+	r.marks |= m.dialects
+	switch m.fact {
+	case header:
+		r.headers = append(r.headers, *a)
+	case holder:
+		r.json.ResetBytes(a.Value)
+		r.path = append(append(r.path[:0], a.Name...), in...)
+		_ = r.takeInside(&r.json, 0) // attributes are cut at a length limit; what came before the cut holds
+	default:
+		r.put(m.fact, a.Value, m.rank)
+	}
+}
+
+// takeInside takes the facts in a JSON object at r.path.
+func (r *Reader) takeInside(j *jx.Decoder, depth int) error {
+	outer := len(r.path)
+	return j.ObjBytes(func(j *jx.Decoder, key []byte) error {
+		r.path = append(r.path[:outer], key...)
+		if j.Next() == jx.Object && depth < 2 {
+			r.path = append(r.path, '.')
+			return r.takeInside(j, depth+1)
+		}
+		k := r.words.key(r.path)
+		if k == 0 {
+			return j.Skip()
+		}
+		text, err := scalar.JSON(j)
+		r.put(r.words.meanings[k].fact, text, r.words.meanings[k].rank)
+		return err
+	})
+}
+
+// fromResource is the rank of what a span shares with others.
+const fromResource = 200
+
+var errNoStart = errors.New("an LLM span has no start time between the years 2000 and 2099")
+
+// Read returns a span's node. With an error, the span is an attempt that cannot
+// be believed, and the node only stands in its place.
+func (r *Reader) Read(s *span.Span) (*Node, error) {
+	r.have, r.marks, r.headers = factSet{}, 0, r.headers[:0]
+	for i := range s.Attrs {
+		r.take(&s.Attrs[i])
+	}
+	for _, a := range s.Resource {
+		switch f := r.words.meanings[a.Key].fact; f {
+		case service, sdkName, conversation, tenant, route, account, region, formatVersion, sampleRate:
+			r.put(f, a.Value, fromResource)
+		}
+	}
+	if v, ok := scalar.Digits(r.get(formatVersion)); ok && v > SpanFileVersion {
+		return nil, fmt.Errorf("it is a span file of format %d, and this ratelog reads up to %d; %w", v, SpanFileVersion, ErrNewer)
+	}
+	n := &r.node
+	*n = Node{Body: n.Body[:0], Weight: r.weight(s), Labels: [...][]byte{r.get(conversation), r.get(tenant), r.get(route)}}
+	if n.Role = r.role(s); n.Role == Other && s.Kind == span.Server {
+		r.put(route, r.get(serverRoute), fromResource)
+		n.Labels[2] = r.get(route)
+	}
+	if n.Role < HTTP {
+		return n, nil
+	}
+	err := r.pack(s)
+	if s.Start == 0 {
+		err = errNoStart
+	}
+	if err != nil {
+		n.Body = n.Body[:0]
+		if n.Role == HTTP {
+			n.Role, err = Other, nil
+		}
+	}
+	return n, err
+}
+
+func (r *Reader) weight(s *span.Span) float32 {
+	if _, digits, ok := bytes.Cut(s.TraceState, []byte("th:")); ok && bytes.Contains(s.TraceState, []byte("ot=")) {
+		if end := bytes.IndexAny(digits, ";,'\" "); end >= 0 {
+			digits = digits[:end]
+		}
+		if t, err := strconv.ParseUint(string(digits), 16, 56); err == nil && len(digits) <= 14 {
+			return float32(Weight((1 << 56) / float64(1<<56-t<<(4*(14-len(digits))))))
+		}
+	}
+	if r.have.has(sampleRate) {
+		rate, _ := scalar.Float(r.text[sampleRate])
+		return float32(Weight(rate))
+	}
+	return 0
+}
+
+func (r *Reader) toLower(text []byte) []byte {
+	r.lower = append(r.lower[:0], text[:min(len(text), maxText)]...)
+	for i, c := range r.lower {
+		if c-'A' < 26 {
+			r.lower[i] = c + 'a' - 'A'
+		}
+	}
+	return r.lower
+}
+
+func (r *Reader) role(s *span.Span) Role {
+	has := r.have.has
+	if s.Log {
+		return r.logRole(s)
+	}
+	if has(attempts) {
+		return Call
+	}
+	role, stated := roleOf(r.toLower(r.get(operation)))
+	usage := has(input) || has(output) || has(uncachedPart)
+	switch {
+	case r.marks&ownDialect != 0 && (role == Call || !stated):
+		return Attempt
+	case stated:
+		return role
+	case usage:
+		return Call
+	case has(toolName):
+		return Tool
+	case has(database):
+		return Other
+	case has(model) && !has(operation) && (has(providerName) || has(status) || s.Failed || s.Kind == span.Client):
+		return Call
+	case has(model) && has(providerName) && s.Kind == span.Client:
+		return Call
+	case s.Kind == span.Client || s.Kind == span.Unspecified && has(url):
+		return r.httpRole()
+	}
+	return Other
+}
+
+func (r *Reader) logRole(s *span.Span) Role {
+	switch name := r.get(eventName); {
+	case string(name) == exceptionEvent:
+		r.node.Flags |= Remark | Failed
+		return Event
+	case string(name) == detailsEvent, r.have.has(input) && (r.have.has(model) || r.have.has(responseModel)):
+		// A record has no id; this one is the same in each export of it.
+		s.ID = strconv.AppendUint(nil, xxhash.Sum64(slices.Concat(s.ParentID, r.get(responseID), r.get(input), r.get(output)))^uint64(s.Start), 16)
+		if s.ParentID == nil && !r.have.has(responseID) {
+			s.ID = nil
+		}
+		return Event
+	case bytes.HasPrefix(name, []byte("gen_ai.")):
+		r.node.Flags |= Message
+	}
+	return Other
+}
+
+func (r *Reader) httpRole() Role {
+	if m := r.get(method); m == nil && !r.have.has(status) || m != nil && !bytes.EqualFold(m, []byte("POST")) {
+		return Other
+	}
+	if !r.have.has(path) && !r.have.has(url) {
+		return HTTP
+	}
+	address, _, _ := bytes.Cut(r.get(url), []byte("?"))
+	if r.have.has(path) {
+		address = r.text[path]
+	}
+	address = r.toLower(address)
+	contains := func(part string) bool { return bytes.Contains(address, []byte(part)) }
+	if !slices.ContainsFunc(modelPaths, contains) || slices.ContainsFunc(otherPaths, contains) {
+		return Other
+	}
+	if contains("/chat/completions") || provider.Detect(splitAddress(string(r.address()))) != "" {
+		r.node.Flags |= ToProvider
+	}
+	return HTTP
+}
+
+// address returns where a request went, without a query, which may hold a key.
+func (r *Reader) address() []byte {
+	address := r.get(url)
+	if address == nil {
+		if address = r.get(host); r.have.has(path) {
+			r.path = append(append(r.path[:0], address...), r.text[path]...)
+			address = r.path
+		}
+	}
+	address, _, _ = bytes.Cut(address, []byte("?"))
+	return address
+}
+
+func (r *Reader) dialect(s *span.Span) int {
+	prefixes := func(text []byte, list []string) bool {
+		return slices.ContainsFunc(list, func(p string) bool { return len(text) >= len(p) && string(text[:len(p)]) == p })
+	}
+	for i := range dialects {
+		if d := &dialects[i]; r.marks&(1<<i) != 0 || prefixes(s.Scope, d.scopes) || prefixes(s.Name, d.spanNames) ||
+			prefixes(r.get(userAgent), d.userAgents) || d.sdk != "" && string(r.get(sdkName)) == d.sdk {
+			return i
+		}
+	}
+	return len(dialects) - 1
+}
+
+// maxText is how much of a name or an error is kept. Providers put the cause first.
+const maxText = 2 << 10
+
+// pack sets the node's body: its dialect, then each fact's number and either its
+// value or the length of its text and the text.
+func (r *Reader) pack(s *span.Span) error {
+	n, d := &r.node, r.dialect(s)
+	r.put(errorMessage, s.Message, 0)
+	r.put(traceID, s.TraceID, 0)
+	r.put(spanID, s.ID, 0)
+	r.put(parentID, s.ParentID, 0)
+	if address := r.address(); r.marks&ownDialect == 0 && address != nil {
+		r.have.add(url)
+		r.text[url] = address
+	}
+	if kind := r.get(errorType); len(kind) == 3 && kind[0]-'1' < 5 {
+		r.put(status, kind, fromResource)
+	}
+	var numbers [numFacts - int(input)]int64
+	number := func(f fact) int64 { return numbers[f-input] }
+	n.Body = append(n.Body, byte(d))
+	for word, set := range r.have {
+		for ; set != 0; set &= set - 1 {
+			switch f := fact(64*word + bits.TrailingZeros64(set)); {
+			case f >= input:
+				value, err := readNumber(f, r.text[f])
+				if err != nil {
+					return err
+				} else if value >= 0 {
+					numbers[f-input], n.Body = value, binary.AppendUvarint(append(n.Body, byte(f)), uint64(value))
+				}
+			case f >= providerName && f != host && f != path:
+				n.appendText(f, r.text[f])
+			}
+		}
+	}
+	for _, h := range r.headers {
+		n.appendText(header, h.Name[len(responseHeader):])
+		n.appendText(header, firstOf(h.Value))
+	}
+
+	cache := number(cacheRead) + number(cacheWrite)
+	n.Tokens = uint32(min(number(input)+number(uncachedPart)+number(output)+number(answerPart), 1<<31))
+	n.Producer = uint32(xxhash.Sum64(s.Scope)*31+xxhash.Sum64(r.get(service))) + uint32(d)
+	if r.have.has(responseID) {
+		n.Response = uint32(xxhash.Sum64(r.text[responseID])) | 1
+	}
+	if s.Failed || number(status) >= 400 || r.have.has(errorType) || r.have.has(outcome) && string(r.text[outcome]) != "ok" {
+		n.Flags |= Failed
+	}
+	if r.have.has(operation) && bytes.HasPrefix(r.text[operation], []byte("ai.")) || dialects[d].retries == hidden && number(resends) > 0 {
+		n.Flags |= Follows
+	}
+	if n.Role != Attempt && cache > 0 && r.have.has(input) && countsCacheApart(string(r.get(providerName)), string(r.get(model))) {
+		if n.Flags |= Cached; cache > number(input) {
+			n.Flags |= CacheExceeds
+		}
+	}
+	return nil
+}
+
+func (n *Node) appendText(f fact, text []byte) {
+	text = text[:min(len(text), maxText)]
+	n.Body = append(binary.LittleEndian.AppendUint16(append(n.Body, byte(f)), uint16(len(text))), text...)
+}
+
+// firstOf returns the first of a list that a table of strings holds as JSON.
+func firstOf(value []byte) []byte {
+	if bytes.HasPrefix(value, []byte(`["`)) {
+		j := jx.DecodeBytes(value[1:])
+		if first, err := j.StrBytes(); err == nil {
+			return first
+		}
+	}
+	return value
+}
+
+// readNumber returns a fact's value, or -1 if it is unknown. Only a token count
+// that cannot be believed is an error.
+func readNumber(f fact, text []byte) (int64, error) {
+	value, ok := scalar.Digits(text)
+	if !ok {
+		number, err := scalar.Float(firstOf(text))
+		switch {
+		case err != nil && f <= reasoningPart && !scalar.Null(text) && !strings.EqualFold(string(text), "undefined"), number < -1 && f <= reasoningPart:
+			return 0, errors.New("a token count is not a number of zero or more")
+		case err != nil || number < 0:
+			return -1, nil
+		}
+		value = int64(min(number+0.5, 1<<62))
+	}
+	switch {
+	case f <= reasoningPart && value > scalar.MaxTokens:
+		return 0, fmt.Errorf("a token count of %d %w", value, scalar.ErrTooLarge)
+	case f == status && (value < 100 || value > 599), value > 1e15:
+		return -1, nil
+	}
+	return value, nil
+}

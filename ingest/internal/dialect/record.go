@@ -1,0 +1,168 @@
+package dialect
+
+import (
+	"cmp"
+	"encoding/binary"
+	"strings"
+	"time"
+
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/provider"
+)
+
+// A Record is what one span says of a call or an attempt.
+type Record struct {
+	record.Attempt
+	Dialect Set
+	// Address is the host and path that the request went to.
+	Address string
+	// Resends counts the attempts that are known to have come before.
+	Resends int64
+	// ShowsRetries is set if the span's dialect would have told of retries.
+	ShowsRetries bool
+
+	failed  bool
+	stated  bool // whether Outcome is the span's own word
+	text    string
+	headers []Field
+}
+
+// maxResends is the most earlier attempts that one span is believed to stand for.
+const maxResends = 100
+
+// Unpack sets r from a node's body. cacheApart says that the node's producer has
+// been seen to leave the cache out of its input.
+func (r *Record) Unpack(body []byte, flags Flags, cacheApart bool) {
+	d := &dialects[body[0]]
+	*r = Record{Dialect: 1 << body[0], ShowsRetries: d.retries != hidden, failed: flags&Failed != 0, headers: r.headers[:0]}
+	var texts [input - providerName]string
+	var counts [numFacts - int(input)]record.Count
+	all := string(body)
+	for at, name := 1, ""; at < len(body); {
+		f := fact(body[at])
+		if f >= input {
+			value, size := binary.Uvarint(body[at+1:])
+			counts[f-input], at = record.CountOf(int64(value)), at+1+size
+			continue
+		}
+		start := at + 3
+		at = start + int(binary.LittleEndian.Uint16(body[at+1:]))
+		switch texts[f-providerName] = all[start:at]; {
+		case f == header && name == "":
+			name, _ = Header(all[start:at])
+		case f == header:
+			r.headers, name = append(r.headers, Field{name, all[start:at]}), ""
+		}
+	}
+	text := func(f fact) string { return texts[f-providerName] }
+	count := func(f fact) record.Count { return counts[f-input] }
+
+	r.Source = record.Source{Provider: text(providerName), Model: text(model), Account: text(account), Region: text(region), Deployment: text(deployment)}
+	r.ResponseModel, r.Service, r.CallID, r.RequestID = provider.PublicModel(text(responseModel)), text(service), text(callID), text(requestID)
+	r.TraceID, r.SpanID, r.ParentID = text(traceID), text(spanID), text(parentID)
+	if r.Dialect != ownDialect {
+		r.Address = text(url)
+	}
+	if r.Outcome, r.stated = record.ParseOutcome(text(outcome)); text(exhausted) != "" {
+		var known bool
+		if r.Exhausted, known = record.ParseBudget(text(exhausted)); !known {
+			r.Exhausted = record.UnknownBudget
+		}
+	}
+	if r.failed {
+		r.text = join(text(errorMessage), text(exceptionMessage), text(errorType), text(exceptionType))
+	}
+	r.Status, r.Retries, r.RetryAfterMS, r.Requested = int(count(status).Or(0)), count(retries), count(retryAfter), count(requested)
+	r.MaxTokens, r.Choices, r.RequestBytes, r.Messages, r.Turn = count(maxTokens), count(choices), count(requestBytes), count(messages), count(turn)
+	r.Queued = time.Duration(min(count(queued).Or(0), MaxDuration.Milliseconds())) * time.Millisecond
+	r.Resends = min(max(count(resends).Or(0), count(attempts).Or(1)-1), maxResends)
+	r.ShowsRetries = r.ShowsRetries && count(attempts).Or(1) > 0 && !strings.Contains(r.text, "AI_RetryError")
+	for i, b := range record.MeteredBudgets() {
+		f := firstReading + fact(3*i)
+		r.Readings[b] = record.Reading{Limit: count(f), Remaining: count(f + 1), ResetMS: count(f + 2)}
+	}
+	r.Usage = usage(count, flags&CacheExceeds != 0 || flags&Cached != 0 && (cacheApart || d.cacheApart))
+}
+
+func join(parts ...string) string {
+	joined := ""
+	for _, part := range parts {
+		if joined == "" {
+			joined = part
+		} else if !strings.Contains(joined, part) {
+			joined += "\n" + part
+		}
+	}
+	return joined
+}
+
+// usage returns the counts with cache inside the input, and reasoning inside the output.
+func usage(count func(fact) record.Count, cacheApart bool) record.Usage {
+	u := record.Usage{
+		Input: count(input), Output: count(output), Reasoning: cmp.Or(count(reasoningPart), count(reasoning)),
+		CacheRead: cmp.Or(count(cacheReadPart), count(cacheRead)), CacheWrite: cmp.Or(count(cacheWritePart), count(cacheWrite)),
+	}
+	if n, ok := count(uncachedPart).Get(); ok {
+		u.Input = record.CountOf(max(n+count(cacheReadPart).Or(0)+count(cacheWritePart).Or(0), u.Input.Or(0)))
+	}
+	if cacheApart && !count(cacheReadPart).Known() && !count(cacheWritePart).Known() {
+		u.Input = record.CountOf(u.Input.Or(0) + u.CacheRead.Or(0) + u.CacheWrite.Or(0))
+	}
+	if n, ok := count(answerPart).Get(); ok {
+		u.Output = record.CountOf(n + count(reasoningPart).Or(0))
+	}
+	return u
+}
+
+// Describe fills in what r leaves unsaid of the request, from a span around it.
+func (r *Record) Describe(outer *Record) {
+	if r.Model == "" && r.ResponseModel == "" {
+		r.Model, r.ResponseModel = outer.Model, outer.ResponseModel
+	}
+	r.Provider, r.Service, r.MaxTokens, r.Choices = cmp.Or(r.Provider, outer.Provider), cmp.Or(r.Service, outer.Service), cmp.Or(r.MaxTokens, outer.MaxTokens), cmp.Or(r.Choices, outer.Choices)
+	r.Account, r.Region, r.Deployment = cmp.Or(r.Account, outer.Account), cmp.Or(r.Region, outer.Region), cmp.Or(r.Deployment, outer.Deployment)
+	if r.Dialect != ownDialect {
+		r.Address = cmp.Or(r.Address, outer.Address)
+	}
+}
+
+// Conclude fills in what r leaves unsaid of the response, from a span that ended with it.
+func (r *Record) Conclude(outer *Record) {
+	if r.Dialect == ownDialect && outer.Dialect == ownDialect && outer.Retries.Known() {
+		r.CallID, r.Retries = outer.CallID, outer.Retries // a client knows its retries better than its proxy
+	}
+	if !r.failed && !r.Usage.Input.Known() {
+		r.Usage = outer.Usage
+	}
+	r.ResponseModel, r.RequestID = cmp.Or(r.ResponseModel, outer.ResponseModel), cmp.Or(r.RequestID, outer.RequestID)
+	if outer.failed && !r.stated && !r.Usage.Output.Known() {
+		r.failed, r.text, r.Status = true, join(outer.text, r.text), cmp.Or(r.Status, outer.Status)
+	}
+}
+
+// Judge settles how the attempt ended. Its source must be canonical.
+func (r *Record) Judge() {
+	if !r.stated || r.Outcome.Refused() && r.Exhausted == record.NoBudget || len(r.headers) > 0 {
+		e := provider.Evidence{Provider: r.Provider, Status: r.Status, Text: r.text, Header: Lookup(r.headers), At: r.Start.Add(r.Duration)}
+		v := provider.Classify(e)
+		switch named := r.Exhausted != record.NoBudget && r.Exhausted != record.UnknownBudget; {
+		case r.stated:
+		case named && (r.Status == 0 || r.Status == 429) && v.Outcome != record.Oversize:
+			r.Outcome = record.Throttled
+		case r.Status == 0 && (!r.failed || v.Outcome == record.UnknownOutcome && r.Usage.Output.Or(0) > 0):
+			r.Outcome = record.OK // what failed came after the answer
+		default:
+			r.Outcome = v.Outcome
+		}
+		r.Exhausted, r.Requested, r.RetryAfterMS = cmp.Or(r.Exhausted, v.Exhausted), cmp.Or(r.Requested, v.Requested), cmp.Or(r.RetryAfterMS, v.RetryAfterMS)
+		if r.Readings == (record.Readings{}) {
+			r.Readings = v.Readings
+		}
+	}
+	if r.Exhausted = cmp.Or(r.Exhausted, record.UnknownBudget); !r.Outcome.Refused() {
+		r.Exhausted = record.NoBudget
+	}
+	if r.Outcome != record.OK && r.Usage.Input.Or(0)+r.Usage.Output.Or(0) == 0 {
+		r.Usage = record.Usage{} // some tools write zeros for a call that has no usage
+	}
+}

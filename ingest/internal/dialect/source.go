@@ -1,0 +1,118 @@
+package dialect
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/provider"
+	"github.com/ratelog/ratelog/internal/table"
+)
+
+// MaxDuration is the longest believable attempt. A longer one has an unknown duration.
+const MaxDuration = 24 * time.Hour
+
+// Source returns a source under its canonical names. The address, a host or a
+// URL, outranks the provider's name, which is often only that of the SDK.
+func Source(s record.Source, address string, defaults record.Source) record.Source {
+	s.Provider = canonical(cmp.Or(provider.Detect(splitAddress(address)), s.Provider, defaults.Provider))
+	s.Model = cmp.Or(s.Model, defaults.Model)
+	// Gateways write "openai/gpt-4o".
+	if prefix, rest, ok := strings.Cut(s.Model, "/"); ok && rest != "" && s.Provider != "" && canonical(prefix) == s.Provider {
+		s.Model = rest
+	}
+	s.Model = provider.PublicModel(s.Model)
+	for _, name := range [...]*string{&s.Provider, &s.Model, &s.Account, &s.Region, &s.Deployment} {
+		*name = table.Printable(*name)
+	}
+	return s
+}
+
+func canonical(name string) string {
+	if name == "" {
+		return ""
+	}
+	p := provider.Lookup(name)
+	// The Vercel AI SDK adds the kind of model: "vertex.anthropic.messages".
+	if first, _, dotted := strings.Cut(p.Name, "."); dotted && !p.HasRule() {
+		if outer := provider.Lookup(first); outer.HasRule() && first != "aws" && first != "azure" {
+			return outer.Name
+		}
+	}
+	return p.Name
+}
+
+func splitAddress(address string) (host, path string) {
+	if _, rest, ok := strings.Cut(address, "://"); ok {
+		address = rest
+	}
+	address, _, _ = strings.Cut(address, "?")
+	if i := strings.IndexByte(address, '/'); i >= 0 {
+		return address[:i], address[i:]
+	}
+	return address, ""
+}
+
+// Labels returns labels that are fit to print.
+func Labels(l record.Labels) record.Labels {
+	return record.Labels{Service: table.Printable(l.Service), Route: table.Printable(l.Route), Tenant: table.Printable(l.Tenant)}
+}
+
+// MayExcludeCache reports whether a source's own API counts cached tokens beside
+// its input. Elsewhere a cache count above the input is the provider's slip.
+func MayExcludeCache(s record.Source) bool {
+	return s.Provider == "" || countsCacheApart(s.Provider, s.Model)
+}
+
+func countsCacheApart(vendor, model string) bool {
+	names := strings.ToLower(vendor + " " + model)
+	return strings.Contains(names, "anthropic") || strings.Contains(names, "bedrock") || strings.Contains(names, "claude")
+}
+
+// maxWeight is the most attempts that one sampled record can stand for.
+const maxWeight = 1e7
+
+// Weight returns a sampling weight, or 0 if it is not believable.
+func Weight(w float64) float64 {
+	if w >= 1 && w <= maxWeight {
+		return w
+	}
+	return 0
+}
+
+// A Field is a response header, named in lower case.
+type Field struct{ Name, Value string }
+
+// headerMarks are the parts of a name that make a header bear on rate limits.
+var headerMarks = []string{"ratelimit", "rate-limit", "retry-after", "errortype", "policy-id"}
+
+// Header returns the header that a name stands for, if it bears on rate limits.
+// Some tools write underscores for hyphens.
+func Header(name string) (string, bool) {
+	name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
+	if strings.ContainsAny(name, ". ") {
+		return "", false
+	}
+	for _, mark := range headerMarks {
+		if strings.Contains(name, mark) {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+// Lookup returns the function that the classifier reads headers through, or nil if there are none.
+func Lookup(headers []Field) func(string) string {
+	if len(headers) == 0 {
+		return nil
+	}
+	return func(name string) string {
+		for _, h := range headers {
+			if h.Name == name {
+				return h.Value
+			}
+		}
+		return ""
+	}
+}

@@ -1,0 +1,230 @@
+package flat
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/ratelog/ratelog/ingest/internal/pq"
+	"github.com/ratelog/ratelog/ingest/internal/scalar"
+	"github.com/ratelog/ratelog/internal/table"
+)
+
+// The keys of a Parquet call log's metadata.
+const (
+	versionKey = "ratelog.format.version"
+	originKey  = "ratelog.origin"
+)
+
+// ParquetLayout returns the meaning of a file's columns.
+func (s *Schema) ParquetLayout(f *pq.File) (*Layout, error) {
+	names := make([]string, len(f.Columns))
+	for i := range f.Columns {
+		if names[i] = f.Columns[i].Name(); f.Columns[i].Repeats > 0 {
+			names[i] = "a list"
+		}
+	}
+	l := s.Layout(names)
+	if version := f.Lookup(versionKey); version != "" {
+		l.ours, l.HasCalls = true, l.HasTime
+		return l, checkVersion([]byte(version))
+	}
+	return l, nil
+}
+
+// Outside reports whether a row group is known to lie outside a period.
+func (l *Layout) Outside(f *pq.File, group int, since, until time.Time) bool {
+	at := slices.IndexFunc(l.columns, func(b *binding) bool { return b != nil && b.role == table.Time && b.rank <= 1 })
+	if at < 0 || f.Columns[at].Tick == 0 {
+		return false
+	}
+	c := &f.Columns[at]
+	least, most, ok := f.Bounds(group, c)
+	// The margin covers a wall clock's zone.
+	margin := time.Duration(0)
+	if c.Local {
+		margin = 15 * time.Hour
+	}
+	return ok && (!since.IsZero() && most < since.Add(-margin).UnixNano()/c.Tick || !until.IsZero() && least > until.Add(margin).UnixNano()/c.Tick)
+}
+
+type parquetState struct {
+	readers []*columnReader
+	cells   []int64
+}
+
+// A columnReader moves one Parquet column into a sink.
+type columnReader struct {
+	pq.Cursor
+	binding *binding
+	column  *pq.Column
+	// whole is set if the column is the first for its role, and holds plain values.
+	whole bool
+	// dictionary holds the cells of the dictionary's values, as of a generation of
+	// names. It is not used if one of them is bad.
+	dictionary []int64
+	generation int
+	clean      bool
+}
+
+// CarryOrigin adds to the tally the origin that a converted file has kept.
+func (s *Sink) CarryOrigin(f *pq.File) { s.carry([]byte(f.Lookup(originKey))) }
+
+// Parquet reads a row group, whose first row has that number.
+func (s *Sink) Parquet(f *pq.File, group int, firstRow int64) error {
+	order := s.layout.byRank()
+	for len(s.parquet.readers) < len(order) {
+		s.parquet.readers = append(s.parquet.readers, new(columnReader))
+	}
+	readers := s.parquet.readers[:len(order)]
+	var taken [numRoles]bool
+	for i, r := range readers {
+		b := s.layout.columns[order[i]]
+		r.binding, r.column, r.generation = b, &f.Columns[order[i]], 0
+		r.whole = !taken[b.role] && b.role != unstored && (!b.holder || b.role == errorText)
+		taken[b.role] = true
+		if err := r.Seek(f, group, r.column); err != nil {
+			return err
+		}
+	}
+	for done := 0; done < f.Rows(group); done += table.BatchRows {
+		rows := min(f.Rows(group)-done, table.BatchRows)
+		s.firstLine = firstRow + int64(done)
+		s.batch.Grow(rows)
+		for _, r := range readers {
+			for row := 0; row < rows; {
+				run, err := r.Next(rows - row)
+				if err != nil {
+					return err
+				}
+				s.setRun(r, &run, row)
+				row += run.Len
+			}
+		}
+		if err := s.Flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Sink) setRun(r *columnReader, run *pq.Run, row int) {
+	b := r.binding
+	switch {
+	case run.First == run.Last:
+		return
+	case r.whole && b.kind == identifier && (run.Values.IsBytes() || r.Dictionary.IsBytes()) && !r.column.Binary:
+		r.Each(run, func(entry int, values *pq.Values, i int) {
+			if text := bytes.TrimSpace(values.Bytes(i)); !scalar.Null(text) {
+				s.batch.SetID(b.role, row+entry, text)
+			}
+		})
+		return
+	case r.whole && b.kind != identifier && s.setCells(r, run, s.cells(b.role)[row:row+run.Len]):
+		return
+	}
+	r.Each(run, func(entry int, values *pq.Values, i int) {
+		clear(s.ranks[:]) // columns come best first, so a value that is there stays
+		if b.role == unstored || !b.kind.numeric() || values.IsBytes() {
+			s.field = r.column.AppendText(s.field[:0], values, i)
+			s.set(b, row+entry, s.field)
+		} else if cell := &s.cells(b.role)[row+entry]; *cell == 0 {
+			var err error
+			if *cell, err = s.cell(r, values, i); err != nil {
+				s.reject(b, row+entry, values.AppendText(nil, i), err)
+			}
+		}
+	})
+}
+
+// setCells converts a run all at once. It does nothing, and returns false, if a value is bad.
+func (s *Sink) setCells(r *columnReader, run *pq.Run, out []int64) bool {
+	cells := out
+	if run.Levels != nil {
+		s.parquet.cells = slices.Grow(s.parquet.cells[:0], len(out)+1)[:len(out)+1]
+		cells = s.parquet.cells
+	}
+	if run.Indexes == nil {
+		if !s.convert(r, run.Values, run.First, cells[:run.Last-run.First]) {
+			clear(out)
+			return false
+		}
+	} else {
+		if r.generation != s.names.generation {
+			r.dictionary = slices.Grow(r.dictionary[:0], r.Dictionary.Len())[:r.Dictionary.Len()]
+			r.generation, r.clean = s.names.generation, s.convert(r, &r.Dictionary, 0, r.dictionary)
+		}
+		if !r.clean {
+			return false
+		}
+		for i, index := range run.Indexes {
+			cells[i] = r.dictionary[index]
+		}
+	}
+	// Nulls fall at random, so this loop has no branch to mispredict.
+	next := 0
+	for i, level := range run.Levels {
+		present := 0
+		if level == run.Present {
+			present = 1
+		}
+		out[i] = cells[next] & int64(-present)
+		next += present
+	}
+	return true
+}
+
+// convert fills out with the cells of the values from first on, and reports whether all are good.
+func (s *Sink) convert(r *columnReader, values *pq.Values, first int, out []int64) bool {
+	// Within bounds, the common kinds of whole number need only a multiplication.
+	var scale, offset, least, most int64
+	switch b, c := r.binding, r.column; {
+	case b.kind == instant && c.Tick != 0 && (!c.Local || s.clock.Zone == nil || s.clock.Zone == time.UTC):
+		scale, least, most = c.Tick, scalar.Earliest/c.Tick, scalar.Latest/c.Tick-1
+	case b.kind == tokens, b.kind == count, b.kind == wait:
+		scale, offset, most = 1, 1, scalar.MaxTokens
+	}
+	if scale != 0 && len(values.Ints) > 0 {
+		outside := int64(0)
+		for i, n := range values.Ints[first : first+len(out)] {
+			outside |= (n - least) | (most - n) | n
+			out[i] = n*scale + offset
+		}
+		if outside >= 0 {
+			return true
+		}
+	}
+	for i := range out {
+		var err error
+		if out[i], err = s.cell(r, values, first+i); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// cell converts one value of any type.
+func (s *Sink) cell(r *columnReader, values *pq.Values, i int) (int64, error) {
+	b, c := r.binding, r.column
+	switch {
+	case values.IsBytes():
+		if text := bytes.TrimSpace(values.Bytes(i)); !scalar.Null(text) {
+			return s.parse(b, text)
+		}
+		return 0, nil
+	case !b.kind.numeric():
+		if s.field = values.AppendText(s.field[:0], i); b.kind == name && b.role >= errorText && string(s.field) == "0" || scalar.Null(s.field) {
+			return 0, nil
+		}
+		return s.parse(b, s.field)
+	case len(values.Floats) > 0:
+		return s.fraction(b, values.Floats[i])
+	case b.kind != instant || c.Tick == 0:
+		return s.whole(b, values.Ints[i])
+	case values.Ints[i] < 0 || values.Ints[i] > scalar.Latest/c.Tick:
+		return 0, scalar.ErrWildTime
+	case c.Local:
+		return s.clock.Check(s.clock.Wall(values.Ints[i] * c.Tick))
+	}
+	return s.clock.Check(values.Ints[i] * c.Tick)
+}

@@ -1,0 +1,273 @@
+package flat
+
+import (
+	"bufio"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-faster/jx"
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/table"
+)
+
+// An Export is a table on its way out as a call log.
+type Export struct {
+	table     *table.Table
+	selection table.Selection
+	columns   []column
+	origin    table.Origin
+}
+
+// always names the columns that are written even if empty, so that queries can rely on them.
+var always = []string{"time", "provider", "model", "conversation_id", "call_id", "retries", "status", "outcome", "limit_exhausted", "input_tokens", "output_tokens"}
+
+// NewExport returns an export of the rows of t that lie in a period of Unix
+// nanoseconds; zero is no bound. The table must keep text.
+func NewExport(t *table.Table, since, until int64) (*Export, error) {
+	e := &Export{table: t, selection: table.Selection{Sources: t.Sources(), Since: since, Until: until}}
+	used := map[role]bool{}
+	last := [2]int64{-1, -1}
+	repeats, err := t.Scan(e.selection, func(rows []table.Row) error {
+		for i := range rows {
+			if ids := [2]int64{rows[i].Cell(table.Source), rows[i].Cell(table.Labels)}; ids != last {
+				for _, r := range [...]role{accountName, regionName, deploymentName, serviceName, routeName, tenantName} {
+					if e.name(&rows[i], r) != "" && !used[r] {
+						used[r] = true
+					}
+				}
+				last = ids
+			}
+		}
+		return nil
+	})
+	for _, c := range own() {
+		if slices.Contains(always, c.ours) || used[c.role] || c.role < providerName && t.MayHave(e.selection.Sources, c.role) {
+			e.columns = append(e.columns, c)
+		}
+	}
+	o := t.Origin
+	e.origin = table.Origin{Dialects: o.Dialects, Skipped: o.Skipped, Duplicates: o.Duplicates + repeats, OtherSpans: o.OtherSpans, Notes: o.Notes}
+	return e, err
+}
+
+func (e *Export) name(r *table.Row, of role) string {
+	if of >= serviceName {
+		l := e.table.Labels(table.LabelsID(r.Cell(table.Labels)))
+		return [...]string{l.Service, l.Route, l.Tenant}[of-serviceName]
+	}
+	s := e.table.Source(table.SourceID(r.Cell(table.Source)))
+	return [...]string{s.Provider, s.Model, s.Account, s.Region, s.Deployment}[of-providerName]
+}
+
+// value returns a row's value in a column, which is null if unknown.
+func (e *Export) value(r *table.Row, c *column) parquet.Value {
+	text := func(s string) parquet.Value {
+		if s == "" {
+			return parquet.Value{}
+		}
+		return parquet.ValueOf(s)
+	}
+	if c.kind == name {
+		return text(e.name(r, c.role))
+	}
+	switch cell := r.Cell(c.role); {
+	case c.kind == instant:
+		return parquet.Int64Value(r.Time)
+	case c.kind == outcome:
+		return text(record.Outcome(cell).String())
+	case cell == 0:
+		return parquet.Value{}
+	case c.kind == identifier:
+		return parquet.ByteArrayValue(r.Text(c.role))
+	case c.kind == budget:
+		return text(record.Budget(cell).String())
+	case c.kind == duration:
+		return parquet.DoubleValue(float64(cell-1) / c.micros)
+	case c.kind == weight:
+		return parquet.DoubleValue(float64(math.Float32frombits(uint32(cell))))
+	case c.kind == flag:
+		return parquet.BooleanValue(true)
+	case c.kind == status:
+		return parquet.Int64Value(cell)
+	default:
+		return parquet.Int64Value(cell - 1)
+	}
+}
+
+func (e *Export) originJSON() string {
+	text, _ := json.Marshal(e.origin) // it has only numbers and strings
+	return string(text)
+}
+
+// groupRows is the size of a row group: small enough to read in parallel and to skip by time.
+const groupRows = 4 * table.BatchRows
+
+// orderedGroup keeps its fields in order, where parquet.Group sorts them by name.
+type orderedGroup struct {
+	parquet.Group
+	fields []parquet.Field
+}
+
+func (g orderedGroup) Fields() []parquet.Field { return g.fields }
+
+func (c *column) node() parquet.Node {
+	switch c.kind {
+	case instant:
+		return parquet.Encoded(parquet.Timestamp(parquet.Nanosecond), &parquet.DeltaBinaryPacked)
+	case name, outcome, budget:
+		return parquet.Optional(parquet.Encoded(parquet.String(), &parquet.RLEDictionary))
+	case identifier:
+		return parquet.Optional(parquet.Encoded(parquet.String(), &parquet.Plain))
+	case duration, weight:
+		return parquet.Optional(parquet.Leaf(parquet.DoubleType))
+	case flag:
+		return parquet.Optional(parquet.Leaf(parquet.BooleanType))
+	}
+	return parquet.Optional(parquet.Encoded(parquet.Int(64), &parquet.DeltaBinaryPacked))
+}
+
+// Parquet writes the log with zstd and a checksum on every page.
+func (e *Export) Parquet(w io.Writer) error {
+	schema := orderedGroup{Group: parquet.Group{}}
+	for _, c := range e.columns {
+		schema.Group[c.ours] = c.node()
+		schema.fields = append(schema.fields, parquet.Group{c.ours: c.node()}.Fields()...)
+	}
+	out := parquet.NewWriter(w, parquet.NewSchema("attempt", schema), parquet.Compression(&parquet.Zstd),
+		parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)), parquet.KeyValueMetadata(originKey, e.originJSON()))
+	var values []parquet.Value
+	inGroup := 0
+	_, err := e.table.Scan(e.selection, func(rows []table.Row) error {
+		for i, column := range out.ColumnWriters() {
+			c := &e.columns[i]
+			values = values[:0]
+			for row := range rows {
+				v, defined := e.value(&rows[row], c), 1
+				if v.IsNull() || c.kind == instant {
+					defined = 0
+				}
+				values = append(values, v.Level(0, defined, i))
+			}
+			if _, err := column.WriteRowValues(values); err != nil {
+				return err
+			}
+		}
+		if inGroup += len(rows); inGroup < groupRows {
+			return nil
+		}
+		inGroup = 0
+		return out.Flush()
+	})
+	if err != nil {
+		return err
+	}
+	return out.Close()
+}
+
+func appendValue(to []byte, v parquet.Value, c *column) []byte {
+	switch {
+	case c.kind == instant:
+		return time.Unix(0, v.Int64()).UTC().AppendFormat(to, time.RFC3339Nano)
+	case v.IsNull():
+		return to
+	case v.Kind() == parquet.ByteArray:
+		return append(to, v.ByteArray()...)
+	case v.Kind() == parquet.Double:
+		return strconv.AppendFloat(to, v.Double(), 'f', -1, 64)
+	case v.Kind() == parquet.Boolean:
+		return append(to, "true"...)
+	}
+	return strconv.AppendInt(to, v.Int64(), 10)
+}
+
+// eachRow calls write with each row, and with the origin for the first one.
+func (e *Export) eachRow(write func(r *table.Row, origin string) error) error {
+	origin := e.originJSON()
+	_, err := e.table.Scan(e.selection, func(rows []table.Row) error {
+		for i := range rows {
+			if err := write(&rows[i], origin); err != nil {
+				return err
+			}
+			origin = ""
+		}
+		return nil
+	})
+	return err
+}
+
+// formulaStarts are the characters that make a spreadsheet run a cell. Text that
+// begins with one is written after an apostrophe, which the reader removes.
+const formulaStarts = "=+-@'"
+
+// CSV writes the log with its version in every row, and its origin in the first.
+func (e *Export) CSV(w io.Writer) error {
+	out := csv.NewWriter(w)
+	var fields []string
+	for _, c := range e.columns {
+		fields = append(fields, c.ours)
+	}
+	fields = append(fields, versionColumn, originColumn)
+	if err := out.Write(fields); err != nil {
+		return err
+	}
+	fields[len(e.columns)] = strconv.Itoa(Version)
+	var text []byte
+	err := e.eachRow(func(r *table.Row, origin string) error {
+		for i := range e.columns {
+			text = appendValue(text[:0], e.value(r, &e.columns[i]), &e.columns[i])
+			if fields[i] = string(text); len(text) > 0 && strings.IndexByte(formulaStarts, text[0]) >= 0 {
+				fields[i] = "'" + fields[i]
+			}
+		}
+		fields[len(fields)-1] = origin
+		return out.Write(fields)
+	})
+	if out.Flush(); err != nil {
+		return err
+	}
+	return out.Error()
+}
+
+// JSONLines writes the log with its version in every row, and its origin in the first.
+func (e *Export) JSONLines(w io.Writer) error {
+	out := bufio.NewWriterSize(w, 1<<16)
+	var line jx.Writer
+	var text []byte
+	start := fmt.Sprintf(`{%q:%d`, versionColumn, Version)
+	err := e.eachRow(func(r *table.Row, origin string) error {
+		line.Buf = append(line.Buf[:0], start...)
+		for i := range e.columns {
+			c := &e.columns[i]
+			v := e.value(r, c)
+			if v.IsNull() {
+				continue
+			}
+			line.Buf = append(append(append(line.Buf, `,"`...), c.ours...), `":`...)
+			if text = appendValue(text[:0], v, c); c.kind == instant || v.Kind() == parquet.ByteArray {
+				line.ByteStr(text)
+			} else {
+				line.Raw(text)
+			}
+		}
+		if origin != "" {
+			line.RawStr(`,"` + originColumn + `":`)
+			line.Str(origin)
+		}
+		line.RawStr("}\n")
+		_, err := out.Write(line.Buf)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}

@@ -1,0 +1,252 @@
+package span
+
+import (
+	"github.com/go-faster/jx"
+
+	"github.com/ratelog/ratelog/ingest/internal/scalar"
+)
+
+// JSON decodes one document: a span, an envelope of spans, or a list of either.
+// The JSON containers differ in little but their keys, so one walk reads them all.
+func (d *Decoder) JSON(j *jx.Decoder) error {
+	return d.finish(d.values(j, groups, 0))
+}
+
+// values reads the objects that a key of that field holds.
+func (d *Decoder) values(j *jx.Decoder, f Field, depth int) error {
+	if depth > maxDepth {
+		return errDeep
+	}
+	switch j.Next() {
+	case jx.Array:
+		return j.Arr(func(j *jx.Decoder) error { return d.values(j, f, depth+1) })
+	case jx.Object:
+		return d.object(j, f, depth)
+	}
+	return j.Skip()
+}
+
+// object reads a span or an envelope; only its keys tell which.
+func (d *Decoder) object(j *jx.Decoder, in Field, depth int) error {
+	s, mark := d.begin(), d.mark()
+	outerResource, outerScope := d.resource, d.scope
+	var byProcess map[string][]Attr
+	envelope := false
+	err := j.ObjBytes(func(j *jx.Decoder, key []byte) error {
+		switch f := FieldOf(key); {
+		case f == Ignored:
+			return j.Skip()
+		case f >= groups:
+			envelope = envelope || s.Start == 0
+			if !envelope {
+				return j.Skip() // a Langfuse trace, which repeats its observations
+			}
+			if s.Resource != nil {
+				d.resource = s.Resource
+			}
+			if s.hasScope {
+				d.scope = s.Scope
+			}
+			return d.values(j, f, depth+1)
+		case f == processes:
+			byProcess = map[string][]Attr{}
+			return d.processes(j, byProcess, depth)
+		default:
+			return d.field(&s, f, j, depth)
+		}
+	})
+	d.resource, d.scope = outerResource, outerScope
+	switch {
+	case err != nil:
+		return err
+	case envelope:
+		d.complete(d.since(mark), &s, byProcess)
+		if len(d.spans) >= batchSpans {
+			d.flush()
+		}
+	case in == logRecords:
+		s.Log, s.ParentID, s.ID = true, s.ID, nil
+		d.add(&s)
+	case in == spans || s.TraceID != nil || s.ID != nil:
+		d.addRecord(&s)
+	}
+	return nil
+}
+
+// addRecord adds a span, or a Langfuse trace: its id is the trace id of others.
+func (d *Decoder) addRecord(s *Span) {
+	if s.TraceID == nil {
+		s.TraceID, s.ID = s.ID, nil
+	}
+	d.add(s)
+}
+
+// complete gives spans what their envelope stated after them.
+func (d *Decoder) complete(inside []Span, envelope *Span, byProcess map[string][]Attr) {
+	for i := range inside {
+		s := &inside[i]
+		if s.Resource == nil {
+			if s.Resource = envelope.Resource; byProcess != nil {
+				s.Resource = byProcess[string(s.process)]
+			}
+		}
+		if s.Scope == nil {
+			s.Scope = envelope.Scope
+		}
+	}
+}
+
+func (d *Decoder) processes(j *jx.Decoder, into map[string][]Attr, depth int) error {
+	return members(j, func(j *jx.Decoder, id []byte) error {
+		var holder Span
+		err := d.structure(&holder, process, j, depth+1)
+		into[string(id)] = holder.Resource
+		return err
+	})
+}
+
+// members is ObjBytes, but passes over anything that is not an object.
+func members(j *jx.Decoder, f func(*jx.Decoder, []byte) error) error {
+	if j.Next() != jx.Object {
+		return j.Skip()
+	}
+	return j.ObjBytes(f)
+}
+
+func (d *Decoder) field(s *Span, f Field, j *jx.Decoder, depth int) error {
+	if next := j.Next(); f >= Attributes && (next == jx.Object || next == jx.Array) {
+		return d.structure(s, f, j, depth+1)
+	}
+	if j == &d.inner && f >= Attributes {
+		return j.Skip() // JSON inside a string inside a string
+	}
+	text, err := scalar.JSON(j)
+	if err != nil {
+		return err
+	}
+	return d.set(s, f, text)
+}
+
+func (d *Decoder) structure(s *Span, f Field, j *jx.Decoder, depth int) error {
+	if depth > maxDepth {
+		return errDeep
+	}
+	switch f {
+	case Attributes, ResourceAttributes, EventAttributes, tags:
+		return d.attributes(s, j, f == tags, depth)
+	case resource, process:
+		// The attributes of the span so far stay together, after the resource's.
+		own := d.attrs[s.firstAttr:]
+		holder := d.begin()
+		err := d.attributes(&holder, j, false, depth)
+		s.Resource, s.firstAttr = d.attrs[holder.firstAttr:], len(d.attrs)
+		d.attrs = append(d.attrs, own...)
+		return err
+	}
+	if j.Next() == jx.Array {
+		return j.Arr(func(j *jx.Decoder) error { return d.structure(s, f, j, depth+1) })
+	}
+	return members(j, func(j *jx.Decoder, key []byte) error {
+		switch inner := FieldOf(key); {
+		case f == context && inner < Attributes && inner != Ignored, f == status && (inner == statusCode || inner == message):
+			return d.field(s, inner, j, depth)
+		case f == scope && inner == name:
+			return d.field(s, scopeName, j, depth)
+		case (f == parent || f == references) && inner == spanID && s.ParentID == nil:
+			return d.field(s, parentID, j, depth)
+		case f == events && (inner == Attributes || inner == EventAttributes), f == metadata && inner == Attributes:
+			return d.field(s, Attributes, j, depth)
+		case f == metadata && string(key) == "resourceAttributes":
+			return d.field(s, ResourceAttributes, j, depth)
+		}
+		return j.Skip()
+	})
+}
+
+// attributes reads a list of key-value pairs, an object, or a list of objects.
+func (d *Decoder) attributes(s *Span, j *jx.Decoder, tagged bool, depth int) error {
+	if depth > maxDepth {
+		return errDeep
+	}
+	if j.Next() != jx.Array {
+		return d.pairs(s, j, tagged, depth)
+	}
+	return j.Arr(func(j *jx.Decoder) error {
+		if j.Next() == jx.String && j != &d.inner {
+			return d.field(s, Attributes, j, depth)
+		}
+		return d.pairs(s, j, tagged, depth)
+	})
+}
+
+// pairs reads an object that is one key-value pair, or whose members each are.
+func (d *Decoder) pairs(s *Span, j *jx.Decoder, tagged bool, depth int) error {
+	var name, early []byte
+	return members(j, func(j *jx.Decoder, key []byte) (err error) {
+		switch string(key) {
+		case "key", "Key":
+			if name, err = scalar.JSON(j); err != nil || early == nil {
+				return err
+			}
+			return d.pair(s, name, jx.DecodeBytes(early), tagged, depth)
+		case "value", "Value":
+			if name != nil {
+				return d.pair(s, name, j, tagged, depth)
+			}
+			early, err = j.Raw()
+			return err
+		case "attributes", "tags":
+			return d.attributes(s, j, tagged, depth+1)
+		case "serviceName":
+			key = serviceName
+		}
+		return d.pair(s, key, j, tagged, depth)
+	})
+}
+
+func (d *Decoder) pair(s *Span, name []byte, j *jx.Decoder, tagged bool, depth int) error {
+	if tagged {
+		if taken, err := d.tag(s, name, j); taken {
+			return err
+		}
+	}
+	key := d.Keys(name)
+	if key == 0 {
+		return j.Skip()
+	}
+	value, err := attributeValue(j, depth)
+	d.attr(s, key, name, value)
+	return err
+}
+
+// attributeValue returns the text of a value, whether or not it is wrapped with its type.
+func attributeValue(j *jx.Decoder, depth int) (text []byte, err error) {
+	if depth > maxDepth {
+		return nil, errDeep
+	}
+	switch j.Next() {
+	case jx.Array:
+		err = j.Arr(func(j *jx.Decoder) (err error) {
+			if text != nil {
+				return j.Skip()
+			}
+			text, err = attributeValue(j, depth+1)
+			return err
+		})
+	case jx.Object:
+		err = j.ObjBytes(func(j *jx.Decoder, key []byte) (err error) {
+			switch string(key) {
+			case "stringValue", "intValue", "doubleValue", "boolValue", "string_value", "int_value", "double_value", "bool_value":
+				text, err = scalar.JSON(j)
+			case "arrayValue", "array_value", "values", "Value":
+				text, err = attributeValue(j, depth+1)
+			default:
+				err = j.Skip()
+			}
+			return err
+		})
+	default:
+		text, err = scalar.JSON(j)
+	}
+	return text, err
+}

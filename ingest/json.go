@@ -1,0 +1,240 @@
+package ingest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/go-faster/jx"
+
+	"github.com/ratelog/ratelog/ingest/internal/flat"
+	"github.com/ratelog/ratelog/ingest/internal/span"
+)
+
+const space = " \t\r\n"
+
+// errJSON stands for the decoder's errors, which may quote the input.
+var errJSON = errors.New("not valid JSON, or nested too deeply")
+
+func opens(b byte) bool  { return b == '{' || b == '[' }
+func closes(b byte) bool { return b == '}' || b == ']' }
+
+// cutJSON cuts at a line break between a closing bracket and an opening one,
+// which valid JSON has only between documents, however it is indented.
+func cutJSON(data []byte, atEnd bool) (int, int64) {
+	for end := len(data); !atEnd; {
+		if end = bytes.LastIndexByte(data[:end], '\n'); end < 0 {
+			return 0, 0
+		}
+		before, after := bytes.TrimRight(data[:end], space), bytes.TrimLeft(data[end:], space)
+		if len(before) > 0 && len(after) > 0 && closes(before[len(before)-1]) && opens(after[0]) {
+			data = data[:end+1]
+			break
+		}
+		end = len(before)
+	}
+	return len(data), countLines(data)
+}
+
+func (s *stream) json() func(*worker) (func() error, error) {
+	in := s.job.input
+	return s.chunks(cutJSON, func(w *worker, c chunk) (func() error, error) {
+		if c.part == 0 {
+			if err := in.sniffJSON(w.run.schema, c.data); err != nil || in.readBefore() {
+				return nil, err
+			}
+		}
+		if in.layout == nil {
+			return func() error {
+				return w.spans(c.part, func(d *span.Decoder) error { return w.documents(c, d.JSON) })
+			}, nil
+		}
+		return func() error {
+			return w.rows(c.part, func(sink *flat.Sink) error {
+				return w.documents(c, func(j *jx.Decoder) error { return sink.JSON(j, w.line) })
+			})
+		}, nil
+	})
+}
+
+// maxOverruns is how many documents in a row may be left unclosed. Each may have
+// made the decoder read the rest of the chunk.
+const maxOverruns = 500
+
+// documents calls decode for each JSON document in a chunk, whether they come one
+// to a line, indented, or as the elements of a list. A bad one loses only itself.
+func (w *worker) documents(c chunk, decode func(*jx.Decoder) error) error {
+	data := c.data
+	inList, overruns := false, 0
+	// After a bad document, the lines indented more than it was are its own.
+	badIndent := -1
+	for w.line = c.line; w.err == nil; {
+		rest := bytes.TrimLeft(data, space+",")
+		if len(rest) == 0 {
+			break
+		}
+		gap := data[:len(data)-len(rest)]
+		w.line += countLines(gap)
+		lineStart := bytes.LastIndexByte(gap, '\n') + 1
+		fresh, indent := lineStart > 0 || len(data) == len(c.data), len(gap)-lineStart
+		data = rest
+		line := data
+		if fresh {
+			line, _, _ = bytes.Cut(data, []byte("\n"))
+		}
+		var err error
+		size := 0
+		switch trimmed, after := bytes.TrimRight(line, space), bytes.TrimLeft(data[len(line):], space); {
+		case badIndent >= 0 && fresh && (indent > badIndent || closes(data[0])):
+			data = data[len(line):]
+			continue
+		case inList && data[0] == ']':
+			inList, size = false, 1
+		case !opens(data[0]):
+			err = errJSON
+		case fresh && !inList && closes(trimmed[len(trimmed)-1]) && (len(after) == 0 || after[0] != ',' && !closes(after[0])):
+			err = w.decodeLine(trimmed, decode)
+			size, overruns = len(line), 0
+		case data[0] == '[' && !inList:
+			inList, size = true, 1
+		default:
+			var raw jx.Raw
+			w.json.ResetBytes(data)
+			if raw, err = w.json.Raw(); err == nil {
+				err, size, overruns = w.decodeLine(raw, decode), len(raw), 0
+			} else if overruns++; overruns > maxOverruns {
+				return fmt.Errorf("line %d: hundreds of records in a row are %w", w.line, errJSON)
+			} else {
+				badIndent = indent
+			}
+		}
+		if size == 0 {
+			if size = bytes.IndexByte(data, '\n'); size < 0 {
+				size = len(data)
+			}
+		} else {
+			badIndent = -1
+		}
+		if err != nil && (!c.cutOff || size < len(data)) {
+			w.skip(w.line, errJSON)
+		}
+		if size != len(line) || !fresh {
+			w.line += countLines(data[:size])
+		}
+		data = data[size:]
+	}
+	return nil
+}
+
+// decodeLine decodes text that should be whole documents and nothing else.
+func (w *worker) decodeLine(text []byte, decode func(*jx.Decoder) error) error {
+	j := &w.json
+	for j.ResetBytes(text); j.Next() == jx.Object || j.Next() == jx.Array; {
+		if err := decode(j); err != nil {
+			return err
+		}
+	}
+	if j.Skip() != io.EOF {
+		return errJSON
+	}
+	return nil
+}
+
+// A sample is the keys at the start of some JSON.
+type sample struct {
+	schema *flat.Schema
+	// keys are those of the records and of what is around them. Paths are those of
+	// the records, and of the objects in them that may hold a column.
+	keys, paths []string
+	wrapped     bool
+}
+
+const (
+	sampleRecords = 200
+	sampleKeys    = 500
+)
+
+var errEnough = errors.New("enough has been seen")
+
+// sniffJSON sets an input's format, and its layout if it is a call log.
+func (in *input) sniffJSON(schema *flat.Schema, data []byte) error {
+	s := sample{schema: schema}
+	data = bytes.TrimLeft(data, space)
+	for records := 0; records < sampleRecords && len(data) > 0; records++ {
+		if opens(data[0]) {
+			before := len(s.keys)
+			// A record that is damaged or cut off still shows its first keys.
+			_ = s.value(jx.DecodeBytes(data), 0)
+			if len(s.keys) > before {
+				layout := schema.Layout(s.keys)
+				if in.format = span.FormatOf(s.keys); in.format != "" && (in.format == "Langfuse" || !layout.HasTime || !layout.HasTokens) {
+					return nil
+				}
+				if layout.HasTime && layout.HasTokens {
+					break
+				}
+			}
+		}
+		next := bytes.Index(data, []byte("\n{"))
+		if next < 0 {
+			break
+		}
+		data = data[next+1:]
+	}
+	in.format, in.layout = "JSON call log", schema.Layout(s.paths)
+	in.layout.Wrapped = s.wrapped
+	switch {
+	case len(s.keys) == 0 && len(data) < 64 && jx.Valid(data):
+		in.format = "empty"
+	case len(s.keys) == 0:
+		return foreignError{"it begins like JSON, but has no object that can be read"}
+	case !in.layout.HasTime:
+		return notCallLog("JSON with the keys", s.paths, in.layout)
+	}
+	return nil
+}
+
+// value samples a record, the first of a list of them, or an envelope.
+func (s *sample) value(j *jx.Decoder, depth int) error {
+	switch next := j.Next(); {
+	case depth > 4:
+	case next == jx.Array:
+		return j.Arr(func(j *jx.Decoder) error { return errors.Join(s.value(j, depth+1), errEnough) })
+	case next == jx.Object:
+		return j.ObjBytes(func(j *jx.Decoder, key []byte) error {
+			s.keys = appendNew(s.keys, string(key))
+			switch name := string(key); {
+			case span.FormatOf([]string{name}) != "" && j.Next() == jx.Array:
+				return errEnough
+			case depth == 0 && flat.IsList(key) && j.Next() == jx.Array && !s.schema.Layout(s.paths).HasTime:
+				s.wrapped = true
+				return s.value(j, depth+1)
+			case name == "spans" || name == "trace" || name == "result":
+				return s.value(j, depth+1)
+			default:
+				return s.path(j, name, 0)
+			}
+		})
+	}
+	return j.Skip()
+}
+
+func (s *sample) path(j *jx.Decoder, path string, depth int) error {
+	s.paths = appendNew(s.paths, path)
+	switch next := j.Next(); {
+	case depth > 4 || next != jx.Object && next != jx.Array || len(s.paths) == sampleKeys || !s.schema.Holds(path):
+		return j.Skip()
+	case next == jx.Array:
+		return j.Arr(func(j *jx.Decoder) error { return s.path(j, path, depth+1) })
+	}
+	return j.ObjBytes(func(j *jx.Decoder, key []byte) error { return s.path(j, path+"."+string(key), depth+1) })
+}
+
+func appendNew(list []string, name string) []string {
+	if len(list) == sampleKeys || slices.Contains(list, name) {
+		return list
+	}
+	return append(list, name)
+}

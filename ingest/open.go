@@ -1,0 +1,175 @@
+package ingest
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/ratelog/ratelog/ingest/internal/pq"
+)
+
+const (
+	// headBytes is how much of a file tells its format.
+	headBytes = 64 << 10
+	// maxLayers is how many times a file may have been compressed.
+	maxLayers = 3
+	// maxWindow is the most memory that a zstd stream may ask for; zstd --long's default.
+	maxWindow = 128 << 20
+	// Beyond freeBytes, a file may expand at most maxExpansion times. Logs expand
+	// 5 to 100 times, and gzip of a single repeated byte 1,030 times.
+	freeBytes    = 256 << 20
+	maxExpansion = 800
+)
+
+const (
+	gzipMagic = "\x1f\x8b"
+	zstdMagic = "\x28\xb5\x2f\xfd"
+)
+
+// A foreignError says that a file is not a log at all, as opposed to a damaged one.
+type foreignError struct{ what string }
+
+func (e foreignError) Error() string { return e.what }
+
+var archives = []struct{ magic, what string }{
+	{"PK\x03\x04", "it is a zip archive or a spreadsheet; unpack it, or save the sheet as CSV"},
+	{"BZh9", "it is compressed with bzip2; decompress it, or use gzip or zstd"},
+	{"\xfd7zXZ", "it is compressed with xz; decompress it, or use gzip or zstd"},
+	{"PARE\x15", "it is an encrypted Parquet file; decrypt it"},
+	{"ARROW1", "it is an Arrow file; save it as Parquet"},
+	{"SQLite format", "it is an SQLite database; export the table as CSV"},
+}
+
+// open tells an input's format and sets the job's take.
+func (w *worker) open(j *job) error {
+	file, err := w.run.openInput(j.input)
+	if err != nil {
+		return err
+	}
+	j.closers = append(j.closers, file)
+	var r io.Reader = &counter{file, func(n int64) error {
+		j.stored.Add(n)
+		w.run.advance(n)
+		return nil
+	}}
+	for layer := range maxLayers + 2 {
+		s := &stream{reader: r, job: j, line: 1}
+		head, err := s.peek(j.size, layer == 0)
+		if err != nil {
+			return err
+		}
+		is := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+		switch r = s.whole(); {
+		case is(gzipMagic):
+			if r, err = gzip.NewReader(r); err != nil {
+				return fmt.Errorf("the gzip header is damaged: %w", err)
+			}
+		case is(zstdMagic), len(head) > 8 && binary.LittleEndian.Uint32(head)&^0xf == 0x184d2a50:
+			z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderLowmem(false))
+			if err != nil {
+				return err
+			}
+			r, j.closers = z, append(j.closers, z.IOReadCloser())
+		case is("\xff\xfe"), is("\xfe\xff"), is("\xef\xbb\xbf"):
+			r = transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+			continue
+		case is(pq.Magic):
+			if at, ok := file.(io.ReaderAt); ok && layer == 0 && j.size > 0 {
+				return w.openParquet(j, at, j.size, j.size-int64(len(head)))
+			}
+			return w.openParquetStream(j, r)
+		default:
+			return w.openStream(s, head)
+		}
+		r = &counter{r, j.expand}
+	}
+	return fmt.Errorf("it is compressed more than %d times over", maxLayers)
+}
+
+func (w *worker) openStream(s *stream, head []byte) error {
+	for _, a := range archives {
+		if bytes.HasPrefix(head, []byte(a.magic)) {
+			return errors.New(a.what)
+		}
+	}
+	// Protobuf has control bytes from the start: 0x12 is the tag of a second field.
+	start := head[:min(len(head), 4<<10)]
+	isBinary := slices.ContainsFunc(start, func(b byte) bool { return b < '\t' || b == 0x12 })
+	text := bytes.TrimLeft(head, " \t\r\n")
+	switch {
+	case len(text) == 0 && len(head) < headBytes:
+		s.job.format = "empty"
+	case len(head) > 262 && string(head[257:262]) == "ustar":
+		return errors.New("it is a tar archive; unpack it and name the folder")
+	case len(head) > 4 && head[0] < '\t' && (head[4] == '\n' || head[4] == '{' || bytes.HasPrefix(head[4:], []byte(zstdMagic))):
+		s.job.format, s.job.take = "OTLP length-prefixed", s.frames(lengthPrefixed)
+	case isBinary && head[0] == '\n':
+		s.job.format, s.job.take = "OTLP protobuf", s.frames(protoField)
+	case len(text) == 0 || text[0] == '{' || text[0] == '[':
+		s.job.take = s.json()
+	default:
+		err := w.openDelimited(s, head)
+		if _, ok := errors.AsType[foreignError](err); ok && bytes.Contains(head, []byte("\n{")) {
+			s.job.take, err = s.json(), nil // JSON among a program's other output
+		} else if ok && isBinary {
+			err = foreignError{"it is binary, and neither Parquet, gzip, zstd nor OTLP protobuf"}
+		}
+		return err
+	}
+	return nil
+}
+
+// openParquetStream copies a Parquet file that cannot be read at random.
+func (w *worker) openParquetStream(j *job, r io.Reader) error {
+	temp, err := os.CreateTemp("", "ratelog-")
+	if err != nil {
+		return err
+	}
+	// A file without a name is gone however the process ends.
+	if os.Remove(temp.Name()) != nil {
+		j.closers = append(j.closers, remover(temp.Name()))
+	}
+	j.closers = append(j.closers, temp)
+	size, err := io.Copy(temp, r)
+	if err != nil {
+		return err
+	}
+	return w.openParquet(j, temp, size, 0)
+}
+
+type remover string
+
+func (name remover) Close() error { return os.Remove(string(name)) }
+
+// A counter tells a function how much passes through it.
+type counter struct {
+	io.Reader
+	count func(int64) error
+}
+
+func (c *counter) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	if refusal := c.count(int64(n)); refusal != nil {
+		return n, refusal
+	}
+	return n, err
+}
+
+var errExplodes = fmt.Errorf("it expands to more than %d times its size, which no log does; if it is one, decompress it first", maxExpansion)
+
+// expand counts decompressed bytes, and refuses a file that is made to explode.
+func (in *input) expand(n int64) error {
+	if total := in.decoded.Add(n); total > freeBytes && total/maxExpansion > in.stored.Load() {
+		return errExplodes
+	}
+	return nil
+}

@@ -1,0 +1,150 @@
+package ingest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+)
+
+const (
+	// chunkBytes is about how much of a stream a worker decodes at a time.
+	chunkBytes = 1 << 20
+	// A record may have maxRecord bytes, but only one at a time more than largeRecord.
+	largeRecord = 16 << 20
+	maxRecord   = 512 << 20
+)
+
+// A stream is an input that can only be read in order. It is cut into chunks of
+// whole records, which workers decode side by side.
+type stream struct {
+	reader io.Reader
+	job    *job
+	// rest has been read and is in no chunk yet.
+	rest []byte
+	// end is why the reader has no more: io.EOF, or io.ErrUnexpectedEOF if it is cut off.
+	end error
+	// line is the number of rest's first line, or of its first record in a binary format.
+	line  int64
+	parts int
+}
+
+// A chunk is a part of a stream. It is valid until the worker takes another.
+type chunk struct {
+	data []byte
+	line int64
+	part int
+	// cutOff is set on the last chunk of a compressed stream that ends too soon.
+	cutOff bool
+}
+
+// peek returns the start of the stream. Size is the file's, and exact if so.
+func (s *stream) peek(size int64, exact bool) ([]byte, error) {
+	want := int64(headBytes)
+	if exact && size > 0 {
+		want = min(want, size+1)
+	}
+	var err error
+	s.rest, err = s.fill(make([]byte, 0, want), int(want))
+	return s.rest, err
+}
+
+// whole returns the stream from its start.
+func (s *stream) whole() io.Reader { return io.MultiReader(bytes.NewReader(s.rest), s.reader) }
+
+// fill reads until the buffer, which must have the room, is of that size or the stream ends.
+func (s *stream) fill(buffer []byte, size int) ([]byte, error) {
+	for s.end == nil && len(buffer) < size {
+		n, err := s.reader.Read(buffer[len(buffer):size])
+		switch buffer = buffer[:len(buffer)+n]; {
+		case err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF):
+			s.end = err
+		case err != nil && s.job.decoded.Load() > 0 && !errors.Is(err, errExplodes):
+			return buffer, fmt.Errorf("the compressed data is damaged: %w", err)
+		case err != nil:
+			return buffer, err
+		}
+	}
+	return buffer, nil
+}
+
+// A cutter returns the length of the whole records at the start of data, and the
+// number of lines or records in that length. At the end of the stream it takes all.
+type cutter func(data []byte, atEnd bool) (size int, lines int64)
+
+var errCutOff = errors.New("the compressed file is cut off here")
+
+// chunks returns a job's take. Prepare is called in order, and what it returns in parallel.
+func (s *stream) chunks(cut cutter, prepare func(*worker, chunk) (func() error, error)) func(*worker) (func() error, error) {
+	return func(w *worker) (func() error, error) {
+		if s.end != nil && len(s.rest) == 0 {
+			if s.end != io.EOF {
+				s.job.skip(s.line, errCutOff)
+			}
+			return nil, nil
+		}
+		var work func() error
+		release := func() {}
+		c, err := s.next(w, cut, &release)
+		if err == nil {
+			work, err = prepare(w, c)
+		}
+		if work == nil {
+			release()
+			return nil, err
+		}
+		return func() error {
+			defer release()
+			return work()
+		}, nil
+	}
+}
+
+func (s *stream) next(w *worker, cut cutter, release *func()) (c chunk, err error) {
+	data := s.rest
+	if s.end == nil {
+		w.buffer = append(w.buffer[:0], s.rest...)
+		data = w.buffer
+	}
+	size, lines := 0, int64(0)
+	for want := len(data) + chunkBytes; size == 0; want = min(2*want, maxRecord) {
+		switch {
+		case s.end != nil:
+		case len(data) >= maxRecord:
+			return c, fmt.Errorf("line %d: a record is longer than %d MiB; export it as JSON Lines, or in several files", s.line, maxRecord>>20)
+		case want <= largeRecord:
+			w.buffer = slices.Grow(data, want-len(data))
+			data = w.buffer
+		case cap(data) < maxRecord:
+			// Memory that is never written costs nothing, and growing by steps would.
+			w.run.oversize.Lock()
+			*release = w.run.oversize.Unlock
+			data = append(w.run.largeBuffer(), data...)
+		}
+		if data, err = s.fill(data, min(want, maxRecord)); err != nil {
+			return c, err
+		}
+		size, lines = cut(data, s.end != nil)
+	}
+	c = chunk{data: data[:size], line: s.line, part: s.parts}
+	if s.end != nil && s.end != io.EOF {
+		c.cutOff = true
+	}
+	if s.line, s.parts = s.line+lines, s.parts+1; size == len(data) {
+		s.rest = nil
+	} else {
+		s.rest = append(s.rest[:0], data[size:]...)
+	}
+	return c, nil
+}
+
+// largeBuffer returns the buffer that the holder of oversize may use.
+func (r *run) largeBuffer() []byte {
+	if r.large == nil {
+		r.large = make([]byte, 0, maxRecord)
+	}
+	return r.large
+}
+
+func countLines(data []byte) int64 { return int64(bytes.Count(data, []byte("\n"))) }

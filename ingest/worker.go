@@ -1,0 +1,205 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/go-faster/jx"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ratelog/ratelog/ingest/internal/dialect"
+	"github.com/ratelog/ratelog/ingest/internal/flat"
+	"github.com/ratelog/ratelog/ingest/internal/scalar"
+	"github.com/ratelog/ratelog/ingest/internal/span"
+	"github.com/ratelog/ratelog/ingest/internal/tree"
+)
+
+// maxWorkers bounds the memory of buffers on a machine with very many cores.
+const maxWorkers = 16
+
+// A job is an input that is being read. Any number of workers take parts of it.
+type job struct {
+	*input
+	mu sync.Mutex
+	// take returns the next part as work to be done outside the lock, or nil at the end.
+	take    func(*worker) (work func() error, err error)
+	closers []io.Closer
+	// active counts the workers that are at the job.
+	active int
+}
+
+func (j *job) close() {
+	for _, c := range slices.Backward(j.closers) {
+		_ = c.Close() // all were only read
+	}
+	j.closers = nil
+}
+
+// A queue gives each worker an input of its own while there are any, and then
+// lets it help with the others'.
+type queue struct {
+	mu      sync.Mutex
+	waiting []*input
+	open    []*job
+}
+
+func (q *queue) join() *job {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) > 0 {
+		q.open, q.waiting = append(q.open, &job{input: q.waiting[0], active: 1}), q.waiting[1:]
+		return q.open[len(q.open)-1]
+	}
+	if len(q.open) == 0 {
+		return nil
+	}
+	j := slices.MinFunc(q.open, func(a, b *job) int { return a.active - b.active })
+	j.active++
+	return j
+}
+
+// leave is called when a job has no more parts.
+func (q *queue) leave(j *job) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.open = slices.DeleteFunc(q.open, func(other *job) bool { return other == j })
+	if j.active--; j.active == 0 {
+		j.close()
+	}
+}
+
+func (r *run) readAll(ctx context.Context) error {
+	q := &queue{waiting: r.inputs}
+	g, inner := errgroup.WithContext(ctx)
+	for range min(runtime.GOMAXPROCS(0), maxWorkers) {
+		g.Go(func() error {
+			w := &worker{run: r, ctx: inner}
+			for j := q.join(); j != nil; j = q.join() {
+				err := w.serve(j)
+				if q.leave(j); err != nil {
+					return err
+				}
+			}
+			return w.close()
+		})
+	}
+	// A worker may be blocked on a pipe, which nothing can interrupt.
+	done := make(chan error, 1)
+	go func() { done <- g.Wait() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// A worker holds what one goroutine needs to decode. Each part is made on first use.
+type worker struct {
+	run *run
+	ctx context.Context
+
+	// The part at hand.
+	in    *input
+	line  int64
+	place uint64
+	count int64
+	err   error
+
+	buffer  []byte
+	json    jx.Decoder
+	sink    *flat.Sink
+	decoder *span.Decoder
+	writer  *tree.Writer
+	zstd    *zstd.Decoder
+	frame   []byte
+	table   spanTable
+}
+
+func (w *worker) serve(j *job) error {
+	for w.in = j.input; w.ctx.Err() == nil; {
+		work, err := w.take(j)
+		if err == nil && work == nil {
+			return nil
+		}
+		if err == nil {
+			err = work()
+		}
+		if err != nil {
+			return j.fail(err)
+		}
+	}
+	return context.Cause(w.ctx)
+}
+
+func (w *worker) take(j *job) (work func() error, err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.take == nil {
+		err = w.open(j)
+	}
+	if err == nil && j.take != nil {
+		work, err = j.take(w)
+	}
+	if other, ok := errors.AsType[foreignError](err); ok && j.inFolder {
+		j.foreign, err = other, nil
+	}
+	if work == nil {
+		j.take = func(*worker) (func() error, error) { return nil, nil }
+	}
+	return work, err
+}
+
+func (w *worker) skip(line int64, reason error) { w.in.skip(line, reason) }
+
+// rows decodes a part of a call log.
+func (w *worker) rows(part int, decode func(*flat.Sink) error) error {
+	if w.sink == nil {
+		w.sink = flat.NewSink(w.run.schema, w.run.table, w.run.defaults(), scalar.Clock{Zone: w.run.Zone, Unit: w.run.TimeUnit})
+		w.sink.Skip = w.skip
+	}
+	w.sink.Begin(w.in.layout, w.in.order(part))
+	if err := decode(w.sink); err != nil {
+		return err
+	}
+	err := w.sink.Flush()
+	w.in.add(w.sink.Tally, 0)
+	return err
+}
+
+// spans decodes a part of a trace export. The function keeps w.line up to date.
+func (w *worker) spans(part int, decode func(*span.Decoder) error) error {
+	if w.decoder == nil {
+		reader := dialect.NewReader()
+		w.writer = w.run.spans.NewWriter()
+		w.decoder = &span.Decoder{Keys: reader.Key, Deliver: func(s *span.Span) {
+			node, err := reader.Read(s)
+			if node == nil {
+				w.err = err
+				return
+			}
+			if err != nil {
+				w.skip(w.line, err)
+			}
+			w.count++
+			w.err = cmp.Or(w.err, w.writer.Add(s, node, w.place+uint64(w.count)))
+		}}
+	}
+	w.place, w.count = w.in.order(part), 0
+	err := decode(w.decoder)
+	w.in.add(flat.Tally{}, w.count)
+	return cmp.Or(w.err, err)
+}
+
+func (w *worker) close() error {
+	if w.writer == nil {
+		return nil
+	}
+	return w.writer.Close()
+}

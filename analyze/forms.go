@@ -42,9 +42,6 @@ type Tier struct {
 	Limits    map[record.Budget]int64 `json:"limits"`
 }
 
-// nearLimit stands in for a gate whose provider publishes no figure.
-const nearLimit = 0.8
-
 // formOf returns the form for a rule's name.
 func formOf(rule string) Form {
 	switch rule {

@@ -58,7 +58,13 @@ type Terms struct {
 	Prices *Prices
 	// Changes say, a sentence each, how Rule differs from the provider's own.
 	Changes []string
+
+	// shaped marks the budgets whose algorithm or window the user has set.
+	shaped [record.NumMetered]bool
 }
+
+// SetsWindow reports whether the user has said how a budget is enforced.
+func (t *Terms) SetsWindow(b record.Budget) bool { return t.shaped[b] }
 
 // Terms returns what applies to a source.
 func (list Overrides) Terms(src record.Source) Terms {
@@ -100,6 +106,7 @@ func (o *Override) apply(src record.Source, t *Terms) {
 	for _, change := range o.Meters {
 		if m := t.Rule.Meter(change.Budget); m != nil {
 			change.apply(m)
+			t.shaped[m.Budget] = t.shaped[m.Budget] || change.Algorithm != nil || change.Window > 0
 			t.Changes = append(t.Changes, fmt.Sprintf("Your settings make %s: %s; %s.", strings.ToUpper(m.Budget.String()), m.Charging(), m.Shape))
 		}
 	}

@@ -1,0 +1,236 @@
+package analyze
+
+import (
+	"math/bits"
+
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/provider"
+	"github.com/ratelog/ratelog/internal/table"
+)
+
+// A draft is a call whose attempts are still being gathered.
+type draft struct {
+	call
+	id table.ID
+	// message tells apart the user messages of a conversation: a turn number or a parent span.
+	message table.ID
+
+	// The facts of its latest attempt.
+	lastEnd      int64
+	retryAfterMS int32
+	retries      int32 // -1 if the row has no count
+	outcome      record.Outcome
+	hidden       bool
+
+	attempts int32
+	// refusals counts its refused attempts. Of them, unnamed name no metered
+	// budget, and otherwise name one other than cause.
+	refusals, unnamed, otherwise int32
+	queuedMS                     int32
+
+	// What is known of its size; -1 is unknown. call.size has 0 there.
+	input, output, cacheWrite int32
+	bytes, messages           int32
+	// requested is the provider's figure for its charge to requestedOf.
+	requested   int32
+	requestedOf record.Budget
+	// remaining is what the budgets up to TPD held at its first refusal; -1 is unknown.
+	remaining [record.TPD + 1]int32
+}
+
+// setAside reports whether the call failed in a way that more quota would not cure.
+func (d *draft) setAside() bool {
+	switch d.outcome {
+	case record.Billing, record.ContextLength:
+		return true
+	case record.Gateway, record.Overloaded, record.Ramp, record.ClientError:
+		return !d.is(refused | admitted)
+	default:
+		return false
+	}
+}
+
+const (
+	// lookAhead is how many calls are always held back, so that the sizes and
+	// limits of later calls inform an earlier one's.
+	lookAhead = 1 << 14
+	// Behind those, a failed call waits this long for its retry, after any Retry-After.
+	retryPatience = hour
+	// mostDrafts bounds the memory that waiting takes.
+	mostDrafts = 1 << 19
+)
+
+// A folder joins attempts into calls.
+type folder struct {
+	*pool
+	// ring holds the drafts numbered from head up to next.
+	ring       []draft
+	head, next int64
+	// open gives the draft of each call id that is not yet served.
+	open idMap
+	// loose lists the failed drafts that have no call id.
+	loose map[looseKey][]int64
+}
+
+func newFolder(p *pool) *folder {
+	size := 1 << bits.Len64(uint64(min(p.rows, lookAhead)))
+	return &folder{pool: p, ring: make([]draft, size), loose: map[looseKey][]int64{}}
+}
+
+func (f *folder) draft(n int64) *draft { return &f.ring[n&int64(len(f.ring)-1)] }
+
+func cell32(r *table.Row, f table.Field) int32 { return clamp32(r.Cell(f) - 1) }
+
+func (f *folder) add(r *table.Row) {
+	id, retries := r.ID(table.Call), cell32(r, table.Retries)
+	var n int64
+	var found bool
+	if id != 0 {
+		n, found = f.open.get(id)
+	} else if retries != 0 {
+		n, found = f.findLoose(r, retries)
+	}
+	if found {
+		f.retries.retry(f.draft(n), r.Time, retries)
+	} else {
+		n = f.begin(r, id, retries)
+	}
+	d := f.draft(n)
+	f.attempt(d, r, retries)
+	switch {
+	case id == 0 && !d.is(served):
+		f.addLoose(r, n)
+	case found && d.is(served):
+		f.open.delete(id)
+	case !found && !d.is(served):
+		f.open.put(id, n)
+	}
+}
+
+// begin starts the draft of a new call.
+func (f *folder) begin(r *table.Row, id table.ID, retries int32) int64 {
+	for f.next-f.head >= lookAhead {
+		d := f.draft(f.head)
+		if !d.is(served) && f.next-f.head < mostDrafts && r.Time < d.lastEnd+int64(d.retryAfterMS)*millisecond+retryPatience {
+			break
+		}
+		f.finish()
+	}
+	if f.next-f.head == int64(len(f.ring)) {
+		grown := make([]draft, 2*len(f.ring))
+		for n := f.head; n < f.next; n++ {
+			grown[n&int64(len(grown)-1)] = *f.draft(n)
+		}
+		f.ring = grown
+	}
+	if f.next == 0 {
+		f.first = r.Time
+	}
+	if retries > 0 {
+		f.retries.orphans++
+	}
+	d := f.draft(f.next)
+	*d = draft{}
+	d.id, d.at, d.conversation, d.labels = id, r.Time, r.ID(table.Conversation), table.LabelsID(r.Cell(table.Labels))
+	d.input, d.output, d.bytes, d.messages, d.requested = -1, -1, -1, -1, -1
+	if d.weight = r.Weight(); d.weight == 0 {
+		d.weight = 1
+	}
+	if d.message = r.ID(table.Turn); d.message == 0 {
+		d.message = -r.ID(table.Trace)
+	}
+	if r.Outcome().Refused() {
+		d.flags = refusedFirst
+	}
+	if f.mayQueue {
+		if d.queuedMS = clamp32(r.Count(table.QueuedUS).Or(0) / 1000); d.queuedMS > 0 {
+			d.flags |= paced
+			f.longestHold = max(f.longestHold, int64(d.queuedMS)*millisecond)
+		}
+	}
+	f.next++
+	return f.next - 1
+}
+
+// finish passes on the oldest draft.
+func (f *folder) finish() {
+	d := f.draft(f.head)
+	if d.id != 0 && !d.is(served) {
+		f.open.delete(d.id)
+	}
+	f.accept(d)
+	if f.head++; f.head%lookAhead == 0 {
+		f.forgetLoose()
+	}
+}
+
+func (f *folder) flush() {
+	for f.head < f.next {
+		f.finish()
+	}
+}
+
+// attempt adds a row's facts to its call and to the pool.
+func (f *folder) attempt(d *draft, r *table.Row, retries int32) {
+	outcome := r.Outcome()
+	duration := max(r.Cell(table.DurationUS)-1, 0) * 1000
+	f.last = r.Time
+	f.outcomes[outcome]++
+	d.attempts++
+	d.outcome, d.retries, d.lastEnd, d.retryAfterMS = outcome, retries, r.Time+duration, 0
+	d.hidden = d.hidden || r.Cell(table.RetriesHidden) != 0
+	d.bytes, d.messages = max(d.bytes, cell32(r, table.RequestBytes)), max(d.messages, cell32(r, table.Messages))
+	if d.conversation == 0 {
+		d.conversation = r.ID(table.Conversation)
+	}
+
+	u := usageOf(r)
+	if u.MaxTokens > 0 {
+		d.size.MaxTokens = u.MaxTokens
+	}
+	// A refused attempt has no usage, but some logs give it their own count.
+	if outcome == record.OK && u.Input >= 0 || u.Input > d.input {
+		d.input, d.size.Input, d.size.CacheRead = u.Input, u.Input, u.CacheRead
+		d.cacheWrite = max(cell32(r, table.CacheWrite), 0)
+	}
+	if outcome == record.OK || u.Output > max(d.output, 0) {
+		d.output, d.size.Output = u.Output, max(u.Output, 0)
+	}
+	wasAdmitted := isAdmitted(r)
+	if wasAdmitted {
+		d.flags |= admitted
+		d.delayMS, d.durationMS = clamp32((r.Time-d.at+millisecond/2)/millisecond), clamp32(duration/millisecond)
+	}
+	if outcome == record.OK {
+		d.flags |= served
+		f.sizer.learn(d)
+	} else {
+		d.retryAfterMS = max(cell32(r, table.RetryAfterMS), 0)
+		if outcome.Refused() {
+			f.refusal(d, r)
+		}
+	}
+	for _, b := range f.stated {
+		if limit := r.Cell(table.Limit(b)) - 1; limit >= 0 {
+			f.limits[b].observe(r.Time, limit)
+		}
+		if f.drains[b] != nil {
+			f.drains[b].add(r, u, f.limits[b].current(), f.embeds)
+		}
+	}
+	f.watch.attempt(d, r)
+}
+
+// usageOf returns a row's size, with -1 for an unknown input or output.
+func usageOf(r *table.Row) provider.Size {
+	return provider.Size{
+		Input: cell32(r, table.Input), Output: cell32(r, table.Output), CacheRead: max(cell32(r, table.CacheRead), 0),
+		MaxTokens: clamp32(int64(max(cell32(r, table.MaxTokens), 0)) * int64(max(cell32(r, table.Choices), 1))),
+	}
+}
+
+// isAdmitted reports whether the provider took the attempt on, even if it was then cut short.
+func isAdmitted(r *table.Row) bool {
+	o := r.Outcome()
+	return o == record.OK || (o == record.Canceled || o == record.NetworkError) && r.Cell(table.Status) == 200
+}

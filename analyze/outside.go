@@ -1,0 +1,264 @@
+package analyze
+
+import (
+	"iter"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/provider"
+	"github.com/ratelog/ratelog/internal/table"
+)
+
+// A drain measures the traffic that takes from one budget and is not in the logs.
+type drain struct {
+	follower
+	minutes []drainMinute
+	// intervals were measured, and unknowns left out for a charge of ours that is unknown.
+	intervals, unknowns, filled int64
+	// These find a drain that follows our own charges, which is a wrong rule and
+	// not another client: the sums fit it to our charge and the interval's length.
+	byCharge, byLength, chargeByLength line
+	ratios                             thinned[float64]
+
+	// The findings.
+	share    *float64
+	outside  *Outside
+	withheld string
+}
+
+type drainMinute struct {
+	index int64
+	own   float64
+	// exact is the drain while the bucket was never full, and partial the rest.
+	exact, partial       float64
+	exactTime, totalTime float64
+	// taken is the estimate of all that outside traffic took.
+	taken float64
+}
+
+func (p *pool) watchDrains() {
+	for _, b := range p.stated {
+		if p.followable(b) {
+			p.drains[b] = &drain{follower: newFollower(p.meters[b], p.meters[b].Admit)}
+		}
+	}
+}
+
+func (d *drain) add(r *table.Row, u provider.Size, limit int64, embeds bool) {
+	iv, closed := d.attempt(r, u, limit, embeds)
+	if !closed {
+		return
+	}
+	if iv.unknown {
+		if !r.Outcome().Refused() {
+			d.unknowns++
+		}
+		return
+	}
+	d.intervals++
+	if n := len(d.minutes); n == 0 || r.Time >= (d.minutes[n-1].index+1)*minuteNS {
+		d.minutes = append(d.minutes, drainMinute{index: floorDiv(r.Time, minuteNS)})
+	}
+	m, seconds := &d.minutes[len(d.minutes)-1], float64(min(iv.length, minuteNS))/1e9
+	m.own += iv.own
+	m.totalTime += seconds
+	if iv.filled {
+		m.partial += iv.drain
+		d.filled++
+	} else {
+		m.exact += iv.drain
+		m.exactTime += seconds
+	}
+	if iv.own > 0 {
+		d.byCharge.add(iv.own, iv.drain)
+		d.byLength.add(seconds, iv.drain)
+		d.chargeByLength.add(seconds, iv.own)
+		d.ratios.add(iv.drain / iv.own)
+	}
+}
+
+// followsOwnCharges reports whether the drain is a part of our own charges.
+func (d *drain) followsOwnCharges() bool {
+	n := d.byCharge.n
+	if n < 5 {
+		return false
+	}
+	same := func(v float64) float64 { return v }
+	low, high := d.ratios.quantile(0.15, same), d.ratios.quantile(0.85, same)
+	irregular := d.filled*2 > d.intervals || d.byLength.spreadX() > 0.05*d.byLength.xx
+	if low > 0.02 && high < 1.15*low && irregular {
+		return true
+	}
+	// The slope on our charge, with the interval's length held fixed.
+	perLength, chargePerLength, lengths := d.byLength.slope(), d.chargeByLength.slope(), d.byLength.spreadX()
+	c := &d.byCharge
+	spread := c.spreadX() - chargePerLength*chargePerLength*lengths
+	if spread <= 1e-6*c.xx {
+		return false
+	}
+	slope := (c.xy - c.x*c.y/n - perLength*chargePerLength*lengths) / spread
+	scatter := max(c.yy-c.y*c.y/n-perLength*perLength*lengths-slope*slope*spread, 0) / (n - 3)
+	return slope > 0.03 && slope*c.x > 0.5*c.y && slope > 4*math.Sqrt(scatter/spread)
+}
+
+// findOutside measures outside traffic on each budget, and adds it to the demand.
+func (p *pool) findOutside() {
+	var extra []iter.Seq[*call]
+	for _, b := range p.stated {
+		if d := p.drains[b]; d != nil && p.judgeDrain(d) {
+			extra = append(extra, p.outsideCalls(d))
+		}
+	}
+	for _, calls := range extra {
+		merged := &series{store: p.store}
+		next, stop := iter.Pull(calls)
+		o, more := next()
+		for c := range p.calls.each(always()) {
+			for ; more && o.at < c.at; o, more = next() {
+				merged.append(o)
+			}
+			merged.append(c)
+		}
+		for ; more; o, more = next() {
+			merged.append(o)
+		}
+		stop()
+		p.calls.release()
+		p.calls = merged
+	}
+}
+
+// judgeDrain sets a drain's findings, and reports whether there is outside traffic.
+func (p *pool) judgeDrain(d *drain) bool {
+	var own, net, against float64
+	for i := range d.minutes {
+		m := &d.minutes[i]
+		own += m.own
+		net += m.exact + m.partial
+		against += max(-m.exact-m.partial, 0)
+	}
+	noise := float64(d.unit) + against
+	switch {
+	case p.isSampled:
+		d.withheld = "The traces are sampled, so our own missing calls would pass for outside traffic."
+	case p.mixedAccounts():
+		d.withheld = "The readings come from more than one account."
+	case d.unknowns*5 > d.intervals+d.unknowns:
+		d.withheld = "Too many of our own attempts have no usage, and would pass for outside traffic."
+	case d.intervals == 0 || own == 0:
+		d.withheld = "It takes two readings of the remainder, with usage for the calls between them."
+	case net < -0.15*own-float64(d.unit):
+		d.withheld = "The headers show less being taken than the rule charges our own calls, so the two cannot be subtracted."
+	case net > 0.01*own && d.followsOwnCharges():
+		d.withheld = "The headers show more being taken than the rule charges, in step with our own calls: the charge differs, so it is not counted as outside traffic."
+	case net < 0.015*own || net <= noise:
+		d.share = new(0.0)
+	default:
+		taken := d.estimate(net)
+		d.share = ratio(taken, own+taken)
+		d.outside = &Outside{
+			Basis: Headers, Consumed: round(taken), Readings: d.intervals + 1,
+			ShareRange: Range{share(net-noise, own+net-noise), share(2*taken-net+noise, own+2*taken-net+noise)},
+		}
+	}
+	return d.outside != nil
+}
+
+// estimate sets what was taken in each minute, and returns the sum. net is the
+// measured drain, a lower bound: a bucket that fills up forgets what it lost.
+func (d *drain) estimate(net float64) (sum float64) {
+	positive := 0.0
+	for i := range d.minutes {
+		positive += max(d.minutes[i].exact+d.minutes[i].partial, 0)
+	}
+	for i := range d.minutes {
+		m := &d.minutes[i]
+		// Noise moves drain between minutes, so the minutes share out the net.
+		m.taken = max(m.exact+m.partial, 0) * net / positive
+		var exact, exactTime, totalTime float64
+		for _, near := range d.minutes[max(i-2, 0):min(i+3, len(d.minutes))] {
+			if near.index >= m.index-2 && near.index <= m.index+2 {
+				exact, exactTime, totalTime = exact+near.exact, exactTime+near.exactTime, totalTime+near.totalTime
+			}
+		}
+		if exactTime >= 10 && exactTime >= totalTime/5 && m.taken > 0 {
+			// While full, the bucket cannot have lost more than it refills.
+			rate := min(exact/exactTime, d.meter.Limit()/60)
+			m.taken += max(rate*(m.totalTime-m.exactTime)-max(m.partial, 0), 0)
+		}
+		sum += m.taken
+	}
+	return sum
+}
+
+// wanted estimates what outside traffic asked for in each minute. It was refused
+// too: at least it lost what we lost for good, and at most it never retried and
+// lost what we were refused at first. Between those, it is taken to have wanted
+// what it takes when nothing is refused.
+func (p *pool) wanted(d *drain) []float64 {
+	type bounds struct{ low, high float64 }
+	list := make([]bounds, len(d.minutes))
+	var calm moments
+	for i, m := range d.minutes {
+		var all, refused, lost float64
+		for _, near := range p.minutes.between((m.index-1)*minuteNS, (m.index+2)*minuteNS) {
+			all, refused, lost = all+near.demand[rawTokens], refused+float64(near.refusedTokens), lost+float64(near.lostTokens)
+		}
+		list[i] = bounds{m.taken / max(1-share(lost, all), 0.25), m.taken / max(1-share(refused, all), 0.25)}
+		if refused == 0 {
+			calm.add(m.taken)
+		}
+	}
+	wanted := make([]float64, len(list))
+	for i, b := range list {
+		wanted[i] = max(math.Sqrt(b.low*b.high), min(calm.mean(), b.high))
+	}
+	return wanted
+}
+
+// outsideCalls yields the outside demand as calls of about our own size, spread
+// evenly through each minute.
+func (p *pool) outsideCalls(d *drain) iter.Seq[*call] {
+	const mostPerMinute = 240
+	wanted := p.wanted(d)
+	for _, w := range wanted {
+		d.outside.Wanted += round(w)
+	}
+	piece := min(total(p.minutes.list, d.budget)/max(p.demandWeight(), 1), d.meter.Limit()/20)
+	return func(yield func(*call) bool) {
+		c := call{flags: outside, cause: d.budget, weight: 1}
+		owed := 0.0
+		for i, m := range d.minutes {
+			from, to := max(m.index*minuteNS, p.first), min((m.index+1)*minuteNS, p.last+1)
+			n := min(ceil(wanted[i]/max(piece, 1)), mostPerMinute)
+			for k := range n {
+				owed += wanted[i] / float64(n)
+				c.at, c.size.Input = from+(to-from)*k/n, clamp32(round(owed))
+				if owed -= float64(c.size.Input); c.size.Input > 0 && !yield(&c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// outsideIn returns what outside traffic took from a budget in those minutes.
+func (p *pool) outsideIn(b record.Budget, spans []span) (taken float64) {
+	d := p.drains[b]
+	if d == nil || d.outside == nil {
+		return 0
+	}
+	for _, s := range spans {
+		i := sort.Search(len(d.minutes), func(i int) bool { return d.minutes[i].index*minuteNS >= s.from })
+		for ; i < len(d.minutes) && d.minutes[i].index*minuteNS <= s.to; i++ {
+			taken += d.minutes[i].taken
+		}
+	}
+	return taken
+}
+
+func (p *pool) hasOutside() bool {
+	return slices.ContainsFunc(p.drains[:], func(d *drain) bool { return d != nil && d.outside != nil })
+}

@@ -1,0 +1,184 @@
+package analyze
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/backoff"
+	"github.com/ratelog/ratelog/internal/provider"
+	"github.com/ratelog/ratelog/internal/table"
+)
+
+// A trialRemedy is a remedy and how to simulate it.
+type trialRemedy struct {
+	Remedy
+	setup
+	// harm weighs a changed call against a failed one, for ranking.
+	harm float64
+}
+
+// defaultMaxWait is how long the limiter holds a call before failing it.
+const defaultMaxWait = time.Minute
+
+// whatIf replays a pool that has refusals or an ask, unchanged and under each remedy.
+func (p *pool) whatIf(r *Pool) *WhatIf {
+	if len(p.enforceable()) == 0 || p.isSampled || p.mixedAccounts() || p.refusedCalls == 0 && r.Advice != AdviceAsk {
+		return nil
+	}
+	s := p.sample()
+	if s.count == 0 {
+		return nil
+	}
+	unchanged := setup{retry: p.recordedRetry()}
+	baseline := p.simulate(s.calls, unchanged)
+	w := &WhatIf{Calls: s.count, Sampled: s.scale > 1, Baseline: baseline.effect(s.scale, r.Demand.Calls), Calibration: baseline.calibration(s.scale)}
+	if w.Calibration != nil && w.Calibration.Replayed == 0 {
+		return w // nothing that the replay can see would change the refusals
+	}
+	trials := p.remedies(r, unchanged)
+	asks := p.newAsks(r)
+	inParallel(len(trials)+1, func(i int) {
+		if i == len(trials) {
+			w.CurveBudget, w.Curve = p.curve(r)
+			return
+		}
+		t := &trials[i]
+		t.Effect, t.AskAfter = p.simulate(s.calls, t.setup).effect(s.scale, r.Demand.Calls), asks.after(t)
+	})
+	trials = slices.DeleteFunc(trials, func(t trialRemedy) bool { return !t.helps(w.Baseline, r.Budgets) })
+	slices.SortStableFunc(trials, func(a, b trialRemedy) int { return cmp.Compare(a.pain(), b.pain()) })
+	for _, t := range trials {
+		w.Remedies = append(w.Remedies, t.Remedy)
+	}
+	return w
+}
+
+func (t *trialRemedy) pain() float64 {
+	return float64(t.FailedCalls) + 0.05*float64(t.RefusedCalls) + float64(t.Waits.TotalMS)/600_000 + t.harm*float64(t.ChangedCalls)
+}
+
+func (t *trialRemedy) helps(baseline Effect, budgets map[record.Budget]*Budget) bool {
+	for b, after := range t.AskAfter {
+		if after == nil || *after < *budgets[b].Ask*95/100 {
+			return true
+		}
+	}
+	if t.edit == nil {
+		// A limiter that only fails calls sooner has cured nothing.
+		return t.FailedCalls*100 < baseline.FailedCalls*95 || t.FailedCalls <= baseline.FailedCalls && t.RefusedCalls+t.FailedCalls < baseline.RefusedCalls*9/10
+	}
+	return t.FailedCalls*10 < baseline.FailedCalls*9 || t.RefusedCalls*10 < baseline.RefusedCalls*9
+}
+
+// remedies lists the changes that could help under the pool's rule.
+func (p *pool) remedies(r *Pool, unchanged setup) []trialRemedy {
+	var list []trialRemedy
+	add := func(remedy Remedy, harm float64, e edit) {
+		list = append(list, trialRemedy{remedy, setup{retry: unchanged.retry, edit: e}, harm})
+	}
+	// Waiting cures neither a daily cap nor a call that can never fit.
+	if !daily(r.Binding.Budget) && (p.refusedCalls == 0 || p.causes.oversize.Calls < p.refusedCalls) {
+		list = append(list,
+			trialRemedy{Remedy: Remedy{Kind: "pace"}, setup: setup{maxWait: defaultMaxWait}},
+			trialRemedy{Remedy: Remedy{Kind: "backoff"}, setup: setup{retry: retrying{policy: backoff.Default(), hinted: p.sendsRetryAfter()}}})
+	}
+	var input, cache, reserve bool
+	for _, b := range p.enforceable() {
+		if m := p.meters[b]; b == r.Binding.Budget || r.Budgets[b].Ask != nil {
+			final := cmp.Or(m.Settle, &m.Admit)
+			input, cache = input || m.Admit.Input > 0, cache || final.CacheRead < final.Input
+			reserve = reserve || m.Admit.Reserve != provider.ReserveNone
+		}
+	}
+	if tokens := p.historyCap(); input && tokens > 0 {
+		add(Remedy{Kind: "history_cap", Tokens: tokens}, 0.05, capHistory(clamp32(tokens)))
+	}
+	if cache {
+		add(Remedy{Kind: "cache"}, 0, cachePrefix)
+	}
+	if reserve && p.retries.caps.n > 0 {
+		tokens := roundUp(1.25*float64(max(p.retries.outputs.quantile(0.99), 1)), 2)
+		add(Remedy{Kind: "max_tokens", Tokens: tokens}, 0.5, capOutput(clamp32(tokens)))
+	}
+	if service := movable(r.Who); service != "" {
+		add(Remedy{Kind: "move_service", Service: service}, 0.1, p.without(service))
+	}
+	return list
+}
+
+// sendsRetryAfter reports whether the provider says when to come back.
+func (p *pool) sendsRetryAfter() bool {
+	return !p.rule.Assumed || p.table.MayHave(p.sources, table.RetryAfterMS)
+}
+
+// historyCap is an input that three in four turns with history stay under, and
+// that fits the limits. It is 0 if no call has history.
+func (p *pool) historyCap() int64 {
+	var inputs thinned[float64]
+	for c := range p.sample().calls.each(always()) {
+		if c.resent > 0 {
+			inputs.add(float64(c.size.Input))
+		}
+	}
+	if inputs.seen == 0 {
+		return 0
+	}
+	tokens := roundUp(quantile(inputs.values, 0.75), 2)
+	for _, b := range []record.Budget{record.TPM, record.ITPM} {
+		if limit := p.limits[b].current(); limit > 0 && p.causes.oversizeBy[b] > 0 {
+			tokens = min(tokens, limit*8/10)
+		}
+	}
+	return tokens
+}
+
+// movable returns the heaviest service that is not most of the pool.
+func movable(who *Who) string {
+	if who == nil || who.Services == nil || len(who.Services.Used) < 2 {
+		return ""
+	}
+	for _, s := range who.Services.Used {
+		if s.Share <= 0.7 {
+			return s.Name
+		}
+	}
+	return ""
+}
+
+// curve gives the refused share as one budget's limit rises to what is required.
+func (p *pool) curve(r *Pool) (record.Budget, []CurvePoint) {
+	const points = 10
+	b := r.Binding.Budget
+	if r.Budgets[b] == nil {
+		b = r.Binding.Next
+	}
+	found := r.Budgets[b]
+	if found == nil || found.Limit == nil || found.Required == nil || *found.Required <= *found.Limit {
+		return record.NoBudget, nil
+	}
+	low, high := *found.Limit, max(found.Sizing.Enough, *found.Limit)
+	if found.Ask == nil {
+		high = *found.Required
+	}
+	s := p.sample()
+	search := newSearch(s.calls, p.meters[b], nil)
+	search.narrow(float64(low))
+	var curve []CurvePoint
+	for i := range int64(points + 1) {
+		limit := low + (high-low)*i/points
+		if i > 0 && limit == curve[len(curve)-1].Limit {
+			continue
+		}
+		count := 0.0
+		search.pass(float64(limit), func(c *call, _ float64) bool {
+			if !c.is(warmUp | outside) {
+				count += s.scale
+			}
+			return true
+		})
+		curve = append(curve, CurvePoint{limit, share(count, float64(r.Demand.Calls))})
+	}
+	return b, curve
+}

@@ -64,6 +64,8 @@ func Main(ctx context.Context, args []string, env Env) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		replayCommand(env),
+		explainCommand(env),
 		versionCommand(env),
 	)
 	started := false

@@ -206,3 +206,13 @@ func near(a, b string) bool {
 	return a != "" && a[1:] == b || b != "" && b[1:] == a ||
 		len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0] && a[2:] == b[2:]
 }
+
+// parseBytes reads a size such as 512MB or 2G.
+func parseBytes(text string) (int64, error) {
+	lower := strings.ToLower(text)
+	n, err := parseAmount(strings.TrimSuffix(strings.TrimSuffix(lower, "b"), "i"))
+	if err != nil || n < 1e6 {
+		return 0, fmt.Errorf("%q is not a size of 1MB or more; write it like 512MB or 2GB", text)
+	}
+	return n, nil
+}

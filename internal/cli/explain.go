@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/report"
+)
+
+func explainCommand(env Env) *cobra.Command {
+	var (
+		in      inputFlags
+		out     outputFlags
+		subject analyze.Subject
+		at      string
+	)
+	cmd := &cobra.Command{
+		Use:   "explain INPUT...",
+		Short: "Show why one attempt was refused",
+		Long: "Explain gives the ledger of one attempt: what each budget held, what the attempt needed, who had\n" +
+			"drained it, and when it would have fitted. By default it takes the start of the worst incident.",
+		Example: "  ratelog explain --sample\n  ratelog explain traces/ --id 4bf92f3577b34da6a3ce929d0e0e4736\n  ratelog explain traces/ --at 2027-01-04T09:30",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := out.check(env, args); err != nil {
+				return err
+			}
+			if i := slices.IndexFunc(args, looksLikeID); i >= 0 {
+				return misuse(fmt.Errorf("there is no file %q; to pick an attempt, write --id %[1]s", args[i]))
+			}
+			if at != "" {
+				_, opt, err := in.options(env)
+				if err != nil {
+					return err
+				}
+				if subject.ID != "" {
+					return misuse(errors.New("give either --id or --at, not both"))
+				}
+				if subject.At, err = parseTime(at, opt.Zone); err != nil {
+					return misuse(fmt.Errorf("--at: %w", err))
+				}
+			}
+			t, opt, err := in.load(cmd.Context(), env, args)
+			if err != nil {
+				return err
+			}
+			defer t.Close()
+			e, err := analyze.Explain(cmd.Context(), t, opt, subject)
+			if err != nil {
+				return err
+			}
+			return out.write(env, e, func() *report.Document { return report.Explain(e) })
+		},
+	}
+	cmd.Flags().StringVar(&subject.ID, "id", "", "a trace, span, call or request `ID`")
+	cmd.Flags().StringVar(&at, "at", "", "the refusal nearest to this `TIME`")
+	in.registerLimits(cmd)
+	in.registerPools(cmd)
+	out.register(cmd)
+	in.register(cmd)
+	return cmd
+}
+
+func looksLikeID(arg string) bool {
+	_, err := os.Stat(arg)
+	return err != nil && regexp.MustCompile(`^([0-9a-fA-F-]{16,}|req_\w+)$`).MatchString(arg)
+}

@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/ingest"
+	"github.com/ratelog/ratelog/internal/provider"
+	"github.com/ratelog/ratelog/internal/table"
+)
+
+// inputFlags say what to read and how to analyse it. A command registers the
+// groups that it has use for, and calls load.
+type inputFlags struct {
+	// keepText is set by a command that writes identifiers out again.
+	keepText bool
+
+	config       string
+	sample       bool
+	since, until string
+	memory       int64
+	read         ingest.Options
+	analysis     analyze.Options
+}
+
+// register adds the flags for reading.
+func (in *inputFlags) register(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.BoolVar(&in.sample, "sample", false, "use the built-in simulated sample in place of INPUT")
+	f.StringVar(&in.since, "since", "", "start of the period, a `TIME` such as 2027-01-04 or 2027-01-04T09:30")
+	f.StringVar(&in.until, "until", "", "end of the period, a `TIME` that is not included")
+	f.Var(flagOf(&in.analysis.Last, "SPAN", parseSpan), "last", "the period up to --until or the newest attempt, such as 7d")
+	f.Var(flagOf(&in.analysis.Zone, "ZONE", parseZone), "tz", "time zone of days, and of times written without one (default UTC)")
+	f.StringVar(&in.read.Provider, "provider", "", "the `NAME` of the provider, for records that lack one")
+	f.StringVar(&in.read.Model, "model", "", "the `NAME` of the model, for records that lack one")
+	f.Var(flagOf(&in.read.Columns, "OURS=THEIRS", in.addColumn), "column", "where a flat log keeps a field, such as input_tokens=prompt; repeatable")
+	f.Var(flagOf(&in.read.TimeUnit, "UNIT", parseUnit), "time-unit", "s, ms, us or ns, for times counted from the log's start")
+	f.StringVar(&in.config, "config", "", "settings `FILE` (default ratelog.toml, if there is one)")
+	f.Var(flagOf(&in.memory, "SIZE", parseBytes), "memory", "memory for data before a temporary file is used (default 200MB)")
+}
+
+// registerPools adds the flag that selects pools.
+func (in *inputFlags) registerPools(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&in.analysis.Pools, "pool", nil, "only pools of this provider, model or `NAME`; repeatable")
+}
+
+// registerLimits adds the flag that states limits.
+func (in *inputFlags) registerLimits(cmd *cobra.Command) {
+	cmd.Flags().Var(limitsFlag(&in.analysis.Limits), "limit", "limits for pools whose logs do not state them, such as tpm=450k,rpm=500")
+}
+
+// registerAsk adds the flags that shape an ask.
+func (in *inputFlags) registerAsk(cmd *cobra.Command) {
+	f, o := cmd.Flags(), &in.analysis
+	f.Var(flagOf(&o.Target, "SHARE", parseTarget), "target", "share of calls that are to pass at the first try (default 99.9%)")
+	f.Var(flagOf(&o.Headroom, "SHARE", optional(parseShare)), "headroom", "margin added to every ask (default 20%)")
+	f.Var(flagOf(&o.Growth, "GROWTH", optional(parseGrowth)), "growth", "expected growth, such as 50%, 2x or 10%/week (default: as measured)")
+	f.Var(flagOf(&o.Horizon, "SPAN", parseSpan), "horizon", "how far ahead an ask provides for growth (default 30d)")
+}
+
+func (in *inputFlags) addColumn(text string) (map[string]string, error) {
+	ours, theirs, ok := strings.Cut(text, "=")
+	if !ok {
+		return nil, errors.New("write it as OURS=THEIRS, such as input_tokens=ContextTokens")
+	}
+	columns := map[string]string{}
+	maps.Copy(columns, in.read.Columns)
+	columns[strings.ToLower(strings.TrimSpace(ours))] = theirs
+	return columns, ingest.CheckColumns(columns)
+}
+
+// load reads the inputs. The caller closes the table.
+func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.Table, analyze.Options, error) {
+	read, opt, err := in.options(env)
+	switch {
+	case err != nil:
+		return nil, opt, err
+	case in.sample && len(args) > 0:
+		return nil, opt, misuse(errors.New("give either --sample or an INPUT, not both"))
+	case in.sample:
+		read.FS, args = sampleFiles(), []string{"."}
+	case len(args) == 0:
+		return nil, opt, misuse(errors.New("no INPUT: name a file or a folder, - for standard input, or try --sample"))
+	}
+	bar := newProgress(env)
+	defer bar.clear()
+	read.Progress = bar.set
+
+	memory := cmp.Or(in.memory, defaultMemory)
+	opt.Memory = memory / 3
+	t := table.New(table.Options{Memory: memory - opt.Memory, KeepText: in.keepText})
+	if err := ingest.Read(ctx, args, read, t); err != nil {
+		return nil, opt, errors.Join(err, t.Close())
+	}
+	bar.clear()
+	warnSkipped(env, t.Origin)
+	return t, opt, nil
+}
+
+const defaultMemory = 200e6
+
+// options joins the flags and the config. Flags win.
+func (in *inputFlags) options(env Env) (ingest.Options, analyze.Options, error) {
+	read, opt := in.read, in.analysis
+	c := &config{}
+	if !in.sample || in.config != "" { // a ratelog.toml that happens to be here is about other data
+		var err error
+		if c, err = loadConfig(in.config); err != nil {
+			return read, opt, err
+		}
+	}
+	opt.Overrides = append(c.overrides(), opt.Overrides...)
+	opt.Zone = cmp.Or(opt.Zone, c.Zone.v, time.UTC)
+	opt.Target, opt.Horizon = cmp.Or(opt.Target, c.Ask.Target.v), cmp.Or(opt.Horizon, c.Ask.Horizon.v)
+	if opt.Headroom == nil && c.Ask.Headroom != nil {
+		opt.Headroom = &c.Ask.Headroom.v
+	}
+	if opt.Growth == nil && c.Ask.Growth != nil {
+		opt.Growth = &c.Ask.Growth.v
+	}
+	if err := in.period(&opt); err != nil {
+		return read, opt, misuse(err)
+	}
+
+	read.Provider, read.Model, read.TimeUnit = cmp.Or(read.Provider, c.Provider), cmp.Or(read.Model, c.Model), cmp.Or(read.TimeUnit, c.TimeUnit.v)
+	read.Zone, read.Since, read.Until, read.Stdin, read.Getenv = opt.Zone, opt.Since, opt.Until, env.Stdin, env.Getenv
+	if opt.Last > 0 && !opt.Until.IsZero() {
+		read.Since = opt.Until.Add(-opt.Last)
+	}
+	read.Columns = map[string]string{}
+	maps.Copy(read.Columns, c.Columns)
+	maps.Copy(read.Columns, in.read.Columns)
+	if err := ingest.CheckColumns(read.Columns); err != nil {
+		return read, opt, misuse(fmt.Errorf("%s: %w", cmp.Or(in.config, defaultConfig), err))
+	}
+	if p := provider.Lookup(read.Provider); p.Name != provider.Generic && !p.HasRule() {
+		fmt.Fprintf(env.Stderr, "ratelog: no rule is known for the provider %q, so the generic rule applies\n", read.Provider)
+	}
+	return read, opt, nil
+}
+
+func (in *inputFlags) period(opt *analyze.Options) (err error) {
+	if in.since != "" {
+		if opt.Since, err = parseTime(in.since, opt.Zone); err != nil {
+			return fmt.Errorf("--since: %w", err)
+		}
+	}
+	if in.until != "" {
+		if opt.Until, err = parseTime(in.until, opt.Zone); err != nil {
+			return fmt.Errorf("--until: %w", err)
+		}
+	}
+	switch {
+	case in.since != "" && opt.Last > 0:
+		return errors.New("give either --since or --last, not both")
+	case in.since != "" && in.until != "" && !opt.Since.Before(opt.Until):
+		return errors.New("--since must be before --until, which is not included in the period")
+	}
+	return nil
+}
+
+// warnSkipped tells on stderr of lost records, which a script reading stdout would not see.
+func warnSkipped(env Env, o table.Origin) {
+	if o.Skipped > 0 && len(o.Problems) > 0 {
+		first := o.Problems[0]
+		fmt.Fprintln(env.Stderr, printable(fmt.Sprintf("ratelog: unreadable records skipped: %d; the first is %s:%d: %s", o.Skipped, first.File, first.Line, first.Reason)))
+	}
+}

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/provider"
+	"github.com/ratelog/ratelog/report"
+)
+
+func replayCommand(env Env) *cobra.Command {
+	var (
+		in         inputFlags
+		out        outputFlags
+		s          analyze.Scenario
+		window     time.Duration
+		retryAfter bool
+	)
+	cmd := &cobra.Command{
+		Use:   "replay INPUT...",
+		Short: "Run the same demand under other limits or remedies",
+		Long: "Replay sends the recorded demand through the provider's rule again, with the changes that\n" +
+			"you choose, and gives the refusals, failures and waits that would follow.",
+		Example: "  ratelog replay --sample --pace\n  ratelog replay traces/ --pool gpt-4.1 --limit tpm=900k --scale 1.5x --retry backoff",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if s.MaxWait > 0 && !s.Pace && s.Retry != "backoff" {
+				return misuse(errors.New("--max-wait needs --pace or --retry backoff"))
+			}
+			if err := out.check(env, args); err != nil {
+				return err
+			}
+			s.NoRetryAfter = !retryAfter
+			if window > 0 {
+				in.analysis.Overrides = provider.Overrides{{Meters: []provider.MeterOverride{{Budget: record.RPM, Window: window}}}}
+			}
+			t, opt, err := in.load(cmd.Context(), env, args)
+			if err != nil {
+				return err
+			}
+			defer t.Close()
+			result, err := analyze.Replay(cmd.Context(), t, opt, s)
+			if err != nil {
+				return err
+			}
+			return out.write(env, result, func() *report.Document { return report.Replay(result) })
+		},
+	}
+	f := cmd.Flags()
+	f.Var(limitsFlag(&s.Limits), "limit", "the limits to try, such as tpm=900k,rpm=500 (default: those in the log)")
+	f.Var(flagOf(&window, "SPAN", parseWindow), "window", "check the request limit this often, pro rata, such as 1s")
+	f.Var(flagOf(&s.Scale, "MULTIPLE", parseFactor), "scale", "multiply the traffic, such as 1.5x")
+	f.Var(flagOf(&s.Retry, "POLICY", oneOf("policy", map[string]string{"none": "none", "sdk": "sdk", "backoff": "backoff"})),
+		"retry", "how refused calls come back: none, sdk or backoff (default: as in the log)")
+	f.Var(flagOf(&s.NoJitter, "KIND", oneOf("jitter", map[string]bool{"full": false, "none": true})), "jitter", "full (the default), or none for plain backoff")
+	f.BoolVar(&retryAfter, "retry-after", true, "retries wait for Retry-After; turn off with --retry-after=false")
+	f.BoolVar(&s.Pace, "pace", false, "hold calls in a client-side limiter until they fit")
+	f.Var(flagOf(&s.MaxWait, "SPAN", parseSpan), "max-wait", "the longest that --pace or backoff keeps a call waiting (default 60s)")
+	f.Var(flagOf(&s.HistoryCap, "TOKENS", parseAmount), "history-cap", "trim resent history to keep each input within this")
+	f.BoolVar(&s.Cache, "cache", false, "read resent history from a prompt cache")
+	f.Var(flagOf(&s.MaxTokens, "TOKENS", parseAmount), "max-tokens", "lower max_tokens to this")
+	f.StringArrayVar(&s.Without, "without", nil, "leave out a `SERVICE`; repeatable")
+	f.Uint64Var(&s.Seed, "seed", 0, "the `NUMBER` that seeds jitter and scaling")
+	in.registerPools(cmd)
+	out.register(cmd)
+	in.register(cmd)
+	return cmd
+}
+
+func parseWindow(text string) (time.Duration, error) {
+	window, err := parseSpan(text)
+	if err == nil && window > time.Minute {
+		err = errors.New("a window is at most 60s")
+	}
+	return window, err
+}

@@ -1,0 +1,8 @@
+package cli
+
+import (
+	"io/fs"
+	"os"
+)
+
+func sampleFiles() fs.FS { return os.DirFS("samples") }

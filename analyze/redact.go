@@ -127,3 +127,6 @@ func (e *Explanation) Redact() {
 	a.hide("service", &e.Service)
 	a.hideShares("service", e.DrainedBy)
 }
+
+// Redact replaces the account's label, and the name of a service that a remedy moves.
+func (q *Request) Redact() { aliases{}.hideFindings(&q.Pool) }

@@ -48,7 +48,7 @@ type Gate struct {
 	Budget record.Budget `json:"budget,omitempty"`
 }
 
-// Request makes the case for the ith pool. It shares memory with r, so redact r first.
+// Request makes the case for the ith pool. It shares memory with r.
 func (r *Result) Request(i int, useCase string) *Request {
 	p := r.Pools[i]
 	p.Cost, p.Who, p.History.Heaviest, p.Trend.NewServices = nil, nil, nil, nil
@@ -75,7 +75,7 @@ func (r *Result) Request(i int, useCase string) *Request {
 			q.Limits = append(q.Limits[last:], q.Limits[:last]...)
 		}
 	}
-	if len(p.Models) > 0 {
+	if q.Supported = len(q.Limits) > 0; q.Supported && len(p.Models) > 0 {
 		q.place(q.Form.tiers(p.Models[0]))
 	}
 	return q

@@ -64,6 +64,8 @@ func Main(ctx context.Context, args []string, env Env) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		reportCommand(env),
+		caseCommand(env),
 		replayCommand(env),
 		explainCommand(env),
 		versionCommand(env),

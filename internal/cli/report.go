@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/report"
+)
+
+func reportCommand(env Env) *cobra.Command {
+	var (
+		in         resultFlags
+		out        outputFlags
+		baseline   string
+		thresholds []analyze.Threshold
+	)
+	cmd := &cobra.Command{
+		Use:   "report INPUT...",
+		Short: "Say which budget binds, who fills it, how it grows and what to ask for",
+		Long: "Report says, for each pool of traffic, which rate limit ran out, what that cost,\n" +
+			"what would fix it and how much to ask for.\n\n" + resultInputHelp,
+		Example: "  ratelog report --sample\n" +
+			"  ratelog report calls.parquet --limit tpm=450k,rpm=500\n" +
+			"  ratelog report traces/ --last 7d --baseline last.json -o this.json -o report.html --fail-on throttled=1%",
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if err := out.check(env, args); err != nil {
+				return err
+			}
+			var earlier *analyze.Result
+			if baseline != "" {
+				if earlier, err = readBaseline(baseline); err != nil {
+					return err
+				}
+			}
+			r, err := in.result(cmd, env, args)
+			if err != nil {
+				return err
+			}
+			if earlier != nil {
+				// A baseline that has none of the chosen pools makes them all new.
+				earlier.Pools, _ = analyze.Select(earlier.Pools, in.analysis.Pools)
+				r.Compare(earlier)
+			}
+			if err := out.write(env, r, func() *report.Document { return report.New(r) }); err != nil {
+				return err
+			}
+			return checkThresholds(env, r, thresholds)
+		},
+	}
+	out.register(cmd)
+	f := cmd.Flags()
+	f.StringVar(&baseline, "baseline", "", "an earlier JSON result `FILE`, to say what changed since")
+	f.Var(thresholdsFlag(&thresholds), "fail-on", "exit 3 past a threshold: throttled=1%, failed=0, utilisation=80% or runway=14d; repeatable")
+	in.register(cmd)
+	return cmd
+}
+
+const resultInputHelp = "INPUT is a trace export or call log, a folder of them, - for standard input, a\n" +
+	"ClickHouse URL, or a result saved with -o FILE.json."
+
+// resultFlags are those of a command that starts from a Result.
+type resultFlags struct {
+	inputFlags
+	// onLogs are the names of the flags that a saved result cannot obey.
+	onLogs []string
+}
+
+func (in *resultFlags) register(cmd *cobra.Command) {
+	in.registerPools(cmd)
+	own := &cobra.Command{}
+	in.registerLimits(own)
+	in.inputFlags.register(own)
+	in.registerAsk(own)
+	own.Flags().VisitAll(func(f *pflag.Flag) { in.onLogs = append(in.onLogs, f.Name) })
+	cmd.Flags().SortFlags = false
+	cmd.Flags().AddFlagSet(own.Flags())
+}
+
+// result analyses the inputs, or opens the saved result that is the only one.
+func (in *resultFlags) result(cmd *cobra.Command, env Env, args []string) (*analyze.Result, error) {
+	if len(args) == 1 {
+		saved, err := openSaved(&env, args[0])
+		if err != nil {
+			return nil, err
+		}
+		if saved != nil {
+			return saved, in.narrow(cmd, saved)
+		}
+	}
+	t, opt, err := in.load(cmd.Context(), env, args)
+	if err != nil {
+		return nil, err
+	}
+	defer t.Close()
+	return analyze.Run(cmd.Context(), t, opt)
+}
+
+func (in *resultFlags) narrow(cmd *cobra.Command, saved *analyze.Result) error {
+	for _, name := range in.onLogs {
+		if cmd.Flags().Changed(name) {
+			return misuse(fmt.Errorf("--%s needs the logs, and this input is a saved result", name))
+		}
+	}
+	return saved.Keep(in.analysis.Pools)
+}

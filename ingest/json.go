@@ -136,7 +136,7 @@ func (w *worker) decodeLine(text []byte, decode func(*jx.Decoder) error) error {
 			return err
 		}
 	}
-	if j.Skip() != io.EOF {
+	if !errors.Is(j.Skip(), io.EOF) {
 		return errJSON
 	}
 	return nil

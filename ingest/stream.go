@@ -79,7 +79,7 @@ var errCutOff = errors.New("the compressed file is cut off here")
 func (s *stream) chunks(cut cutter, prepare func(*worker, chunk) (func() error, error)) func(*worker) (func() error, error) {
 	return func(w *worker) (func() error, error) {
 		if s.end != nil && len(s.rest) == 0 {
-			if s.end != io.EOF {
+			if errors.Is(s.end, io.ErrUnexpectedEOF) {
 				s.job.skip(s.line, errCutOff)
 			}
 			return nil, nil
@@ -128,7 +128,7 @@ func (s *stream) next(w *worker, cut cutter, release *func()) (c chunk, err erro
 		size, lines = cut(data, s.end != nil)
 	}
 	c = chunk{data: data[:size], line: s.line, part: s.parts}
-	if s.end != nil && s.end != io.EOF {
+	if errors.Is(s.end, io.ErrUnexpectedEOF) {
 		c.cutOff = true
 	}
 	if s.line, s.parts = s.line+lines, s.parts+1; size == len(data) {

@@ -98,7 +98,7 @@ func (h *Header) Rows(data []byte, line int64, row func(fields []string, line in
 		fields, err := r.Read()
 		bad, isBad := errors.AsType[*csv.ParseError](err)
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return nil
 		case !isBad:
 			at, _ := r.FieldPos(0)

@@ -239,7 +239,8 @@ func (c *Cursor) decode(n int, encoding format.Encoding, reps, defs, data []byte
 			c.defs = c.defBuffer
 		}
 	}
-	if c.indexed = values > 0 && (encoding == format.RLEDictionary || encoding == format.PlainDictionary); c.indexed {
+	c.indexed = values > 0 && (encoding == format.RLEDictionary || encoding == format.PlainDictionary) //nolint:staticcheck // older writers use it
+	if c.indexed {
 		c.indexBuffer, err = decodeIndexes(c.indexBuffer, data, c.Dictionary.Len(), values)
 		c.indexes = c.indexBuffer
 	} else {

@@ -258,7 +258,7 @@ func (d *Decoder) set(s *Span, f Field, text []byte) error {
 
 // tag takes an attribute of Jaeger or Zipkin, which keep some fields among them.
 func (d *Decoder) tag(s *Span, name []byte, j *jx.Decoder) (taken bool, err error) {
-	f := Ignored
+	var f Field
 	switch string(name) {
 	case "span.kind":
 		f = kind

@@ -93,7 +93,7 @@ func (a *attempt) roundTrip(limit *deadline) {
 			}
 		}()
 	}
-	a.response, a.err = x.transport.base.RoundTrip(x.body.attach(ctx, x.request))
+	a.response, a.err = x.transport.base.RoundTrip(x.body.attach(ctx, x.request)) //nolint:bodyclose // it is handed to the caller
 }
 
 // answered takes in the response's status and headers, and its text if it is an error.

@@ -89,7 +89,7 @@ func (a *attempt) queue(limit *deadline) error {
 		Origin:    pace.Origin{Source: a.record.Source, Host: x.request.URL.Host, Credential: x.credential.digest()},
 		TextBytes: facts.Bytes - facts.MediaBytes, Media: facts.Media,
 		MaxTokens: facts.MaxTokens.Or(0) * max(facts.Choices.Or(1), 1),
-		Cacheable: facts.Cacheable, Stream: x.streams(),
+		Cacheable: facts.Cacheable,
 	}
 	if limit != nil && (limit.cuts || x.chain.attempts > 0) {
 		demand.Deadline = limit.at

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -152,7 +153,7 @@ func (l *attributes) request(a *record.Attempt, d details) {
 	l.labels(a)
 	l.text(attr.CallID, a.CallID)
 	l.positive(attr.ResendCount, a.Retries.Or(0))
-	l.positive(attr.Queued, a.Queued.Milliseconds())
+	l.positive(attr.Queued, a.Queued.Round(time.Millisecond).Milliseconds())
 	l.flag(attr.Stream, d.stream)
 	l.count(attr.MaxTokens, a.MaxTokens)
 	l.count(attr.Choices, a.Choices)

@@ -17,7 +17,9 @@ const (
 	rivalMemory = 2 * time.Minute
 	// sharedReserve is the part of a budget left untouched while others draw on
 	// it. It absorbs what they take between two of our responses.
-	sharedReserve = 0.25
+	sharedReserve = 0.4
+	// inTransit is about how long a request may take to reach the provider's limiter.
+	inTransit = 250 * time.Millisecond
 	// maxCrowd caps how many times our own traffic the whole is taken to be.
 	maxCrowd = 8
 )
@@ -33,8 +35,14 @@ type gauge struct {
 
 	// unanswered is the charge of the tickets that have had no response.
 	unanswered float64
-	// miss is the mean error of the estimates.
-	miss ratio
+	// squares is the sum of the squared charges of the open tickets, and unwritten
+	// the part of their charges that is for output, which no header has counted yet.
+	squares, unwritten float64
+	// justSent is the charge of the tickets that may still be in transit at sentAt.
+	justSent float64
+	sentAt   time.Time
+	// miss is the mean error of the estimates, and relativeMiss that per unit of charge.
+	miss, relativeMiss ratio
 
 	// totals run from the start. A claim holds a copy, so that a header, which
 	// tells of the moment of admission, can be compared with the picture then.
@@ -59,9 +67,12 @@ type totals struct {
 // A claim is what one ticket took from a gauge.
 type claim struct {
 	totals
-	charge, padding float64
-	// expected is what the meter held just afterwards.
+	// output is the part of charge that is for output.
+	charge, output, padding float64
+	// expected is what the header should say, by our picture.
 	expected float64
+	// overtakable is the charge of earlier tickets that it may reach the provider before.
+	overtakable float64
 	// confirmed is set once a header has accounted for the real charge.
 	confirmed bool
 }
@@ -112,7 +123,9 @@ func (g *gauge) wait(now time.Time, charge float64, open int) time.Duration {
 		return 0
 	}
 	capacity := g.meter.Capacity()
-	margin := min(2*g.miss.or(0)*math.Sqrt(float64(open+1)), capacity/4)
+	// Input is missed in proportion to its size, and output by about the same each time.
+	miss := max(g.relativeMiss.or(0)*math.Sqrt(max(g.squares, 0)+charge*charge), g.miss.or(0)*math.Sqrt(float64(open+1)))
+	margin := min(3*miss, capacity/4)
 	if g.crowd() > 1 {
 		margin += capacity * sharedReserve
 	}
@@ -121,12 +134,17 @@ func (g *gauge) wait(now time.Time, charge float64, open int) time.Duration {
 }
 
 // take debits a charge, and as much again as other processes are likely to take meanwhile.
-func (g *gauge) take(now time.Time, ticket int, charge float64) claim {
-	c := claim{charge: charge}
+func (g *gauge) take(now time.Time, ticket int, size provider.Size) claim {
+	charge := g.rule.Admit.Of(size)
+	c := claim{charge: charge, output: g.rule.Admit.Output * float64(size.Output)}
+	c.overtakable = g.justSent * math.Exp(-float64(now.Sub(g.sentAt))/float64(inTransit))
+	g.justSent, g.sentAt = c.overtakable+charge, now
+	g.squares += charge * charge
+	g.unwritten += c.output
 	if g.meter != nil {
 		c.padding = min(charge*(g.crowd()-1), g.meter.Capacity()*sharedReserve)
 		g.meter.Debit(now.UnixNano(), charge+c.padding)
-		c.expected = g.meter.Remaining(now.UnixNano())
+		c.expected = g.meter.Remaining(now.UnixNano()) + g.unwritten
 	}
 	g.unanswered += charge
 	g.totals.ticket = ticket
@@ -136,8 +154,10 @@ func (g *gauge) take(now time.Time, ticket int, charge float64) claim {
 	return c
 }
 
-// settle corrects a claim by delta; a negative one is a refund.
+// settle closes a claim, and corrects it by delta; a negative one is a refund.
 func (g *gauge) settle(admitted, now time.Time, c *claim, delta float64) {
+	g.squares -= c.charge * c.charge
+	g.unwritten -= c.output
 	if g.meter != nil && (c.ticket >= g.firstMetered || g.rule.Algorithm == bucket.InFlight) {
 		g.meter.Settle(admitted.UnixNano(), now.UnixNano(), delta)
 	}
@@ -156,9 +176,9 @@ func (g *gauge) refused(now time.Time, r record.Reading) record.Reading {
 	return r
 }
 
-// observe corrects the picture by a response's reading. exact says that the
-// reading includes all of the attempt's own charge, and served that it had one.
-func (g *gauge) observe(admitted, now time.Time, c *claim, r record.Reading, exact, served bool) {
+// observe corrects the picture by a response's reading. served says that the
+// attempt was charged.
+func (g *gauge) observe(admitted, now time.Time, c *claim, r record.Reading, served bool) {
 	fresh := g.meter == nil
 	if limit := r.Limit.Or(0); limit > 0 {
 		g.stated, g.statedAt = float64(limit), now
@@ -182,12 +202,15 @@ func (g *gauge) observe(admitted, now time.Time, c *claim, r record.Reading, exa
 		return
 	}
 	// Where we keep to a part of the limit, more than we expect may rightly remain.
-	exact = exact && g.meter.Limit() >= g.stated
+	exact := g.meter.Limit() >= g.stated
 	c.confirmed = exact
 	if c.ticket <= g.synced.ticket {
 		return // a later ticket's header has told of this one too
 	}
 	delta := float64(remaining) - (c.expected + g.totals.corrected - c.corrected)
+	if delta > 0 {
+		delta = max(delta-c.overtakable, 0)
+	}
 	if withinRounding(g.rule.Budget, remaining, delta) || (!exact && delta > 0) {
 		delta = 0
 	}

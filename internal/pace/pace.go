@@ -48,7 +48,7 @@ type Demand struct {
 	// MaxTokens is the cap on output times the number of choices, or 0.
 	MaxTokens int64
 	// Cacheable is set if the request asks for caching.
-	Cacheable, Stream bool
+	Cacheable bool
 	// Deadline, if set, shortens MaxWait.
 	Deadline time.Time
 }

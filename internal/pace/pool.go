@@ -89,8 +89,9 @@ func (p *pool) advance(now time.Time) {
 		t := p.queue.Front().Value.(*Ticket)
 		t.size = p.estimator.likely(&t.demand)
 		wait := p.wait(now, t)
+		guarded := now.Before(p.notBefore) && p.notBefore.Sub(now) <= guard
 		switch {
-		case wait == 0 && !(now.Before(p.notBefore) && p.notBefore.Sub(now) <= guard):
+		case wait == 0 && !guarded:
 			p.admit(now, t)
 			continue
 		case wait == 0:
@@ -153,7 +154,7 @@ func (p *pool) admit(now time.Time, t *Ticket) {
 	p.notBefore = time.Time{}
 	t.admitted = now
 	for _, g := range p.gauges {
-		t.claims[g.rule.Budget] = g.take(now, p.sent, g.rule.Admit.Of(t.size))
+		t.claims[g.rule.Budget] = g.take(now, p.sent, t.size)
 	}
 	p.decide(t)
 }

@@ -41,9 +41,7 @@ func (t *Ticket) Answered(v *provider.Verdict) {
 		if v.Outcome == record.Throttled && v.Exhausted == b {
 			reading = g.refused(now, reading)
 		}
-		// A stream's headers come before its output, so they cannot have counted it.
-		exact := !t.demand.Stream || g.rule.Admit.Output == 0
-		g.observe(t.admitted, now, &t.claims[b], reading, exact, v.Outcome == record.OK)
+		g.observe(t.admitted, now, &t.claims[b], reading, v.Outcome == record.OK)
 	}
 	p.pause(now, v.Outcome, v.RetryAfterMS)
 	p.advance(now)
@@ -93,16 +91,18 @@ func (t *Ticket) Done(a *record.Attempt) {
 	}
 	for _, g := range p.gauges {
 		c := &t.claims[g.rule.Budget]
-		admit, final := g.rule.Admit.Of(size), g.rule.Final(size)
+		admit, final, output := g.rule.Admit.Of(size), g.rule.Final(size), g.rule.Admit.Output*float64(size.Output)
 		switch {
 		case a.Outcome == record.OK:
-			g.miss.add(math.Abs(admit-c.charge), 1)
+			miss := math.Abs(max(admit, final) - c.charge)
+			g.miss.add(miss, 1)
+			g.relativeMiss.add(miss, c.charge)
 		case served:
 		case g.rule.Budget.CountsTokens() || (a.Outcome.Refused() && !p.rule.RefusalsCount):
-			admit, final = 0, 0
+			admit, final, output = 0, 0, 0
 		}
-		if c.confirmed { // the header has already corrected the estimate
-			g.settle(t.admitted, now, c, final-admit)
+		if c.confirmed { // the header has already corrected the estimate of all but the output
+			g.settle(t.admitted, now, c, final-(admit-output)-c.output)
 		} else {
 			g.settle(t.admitted, now, c, final-c.charge-c.padding)
 		}

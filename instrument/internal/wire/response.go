@@ -134,10 +134,8 @@ const eagerEvents = 3
 func (r *ResponseReader) worthReading(event []byte) bool {
 	const shortEvent = 48 // such as Anthropic's message_stop
 	return (r.model == "" && r.events <= eagerEvents) || len(event) < shortEvent || r.errorEvent ||
-		bytes.Contains(event, []byte("ken")) || mentionsError(event)
+		mayMention(event)
 }
-
-func mentionsError(event []byte) bool { return bytes.Contains(event, []byte(`rror"`)) }
 
 // readEvent scans an event, or the next part of one.
 func (r *ResponseReader) readEvent(event []byte) {

@@ -22,7 +22,9 @@ func (r *ResponseReader) writeLines(p []byte) {
 	l := &r.lines
 	for len(p) > 0 {
 		line, complete := p, false
-		if end := bytes.IndexByte(p, '\n'); end >= 0 {
+		if p[0] == '\n' { // every other line is blank
+			line, p, complete = nil, p[1:], true
+		} else if end := bytes.IndexByte(p, '\n'); end >= 0 {
 			line, p, complete = p[:end], p[end+1:], true
 		} else {
 			p = nil
@@ -55,7 +57,7 @@ func (r *ResponseReader) readLine(line []byte) {
 	data, isData := bytes.CutPrefix(line, []byte("data:"))
 	switch {
 	case isData:
-		data = bytes.TrimSpace(data)
+		data = bytes.TrimPrefix(data, []byte(" "))
 	case bytes.HasPrefix(line, []byte("event:")):
 		r.errorEvent = string(bytes.TrimSpace(line[len("event:"):])) == "error"
 		return

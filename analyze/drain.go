@@ -20,6 +20,7 @@ type follower struct {
 	unit int64
 	// The state since the previous reading, at time last.
 	last    int64
+	owed    float64 // what the bucket lacked then
 	own     float64
 	unknown bool
 }
@@ -32,9 +33,14 @@ type interval struct {
 	own, drain float64
 	// filled is true if the bucket may have been full meanwhile, which hides earlier drain.
 	filled bool
+	// spare is the refill that a full bucket would have spilled, without other traffic.
+	spare float64
 	// unknown is true if one of our attempts had an unknown charge.
 	unknown bool
 }
+
+// longestGap is the most time between readings for which traffic is estimated.
+const longestGap = 3 * minuteNS
 
 func newFollower(m *provider.Meter, formula provider.Formula) follower {
 	f := follower{budget: m.Budget, formula: formula, meter: bucket.NewMeter(m.Shape, 0), unit: 1}
@@ -81,6 +87,7 @@ func (f *follower) attempt(r *table.Row, u provider.Size, limit int64, embeds bo
 	}
 	expected, seen := f.meter.Remaining(r.Time), float64(remaining)
 	iv = interval{length: r.Time - f.last, own: f.own, filled: f.meter.Memory() > f.last, unknown: f.unknown}
+	iv.spare = max(float64(limit)*float64(min(iv.length, longestGap))/float64(minuteNS)-f.owed-f.own+charge, 0)
 	// Within the rounding the reading agrees, and our own figure is the finer one.
 	if !closed || f.unknown || math.Abs(max(expected, 0)-seen) >= float64(f.unit) {
 		if f.unit == 1 && !iv.filled {
@@ -89,7 +96,7 @@ func (f *follower) attempt(r *table.Row, u provider.Size, limit int64, embeds bo
 		iv.drain = expected - seen
 		f.meter.Observe(r.Time, seen)
 	}
-	f.last, f.own, f.unknown = r.Time, 0, false
+	f.last, f.owed, f.own, f.unknown = r.Time, float64(limit)-f.meter.Remaining(r.Time), 0, false
 	return iv, closed
 }
 

@@ -141,7 +141,7 @@ func (p *pool) estimateInput(d *draft, talk *conversation, h *habits) origin {
 			input = slope * float64(d.bytes)
 		}
 	case follows:
-		input, from = float64(talk.input)+p.history.usualStep(talk), fromConversation
+		input, from = float64(talk.wantedInput)+p.history.usualStep(talk), fromConversation
 	case h.inputs.n == 0:
 		return fromNothing
 	default:

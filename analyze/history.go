@@ -18,6 +18,8 @@ type conversation struct {
 	turns, compactions   int32
 	firstInput, maxInput int32
 	input, output, bytes int32
+	// wantedInput is the input of its latest call, served or not.
+	wantedInput int32
 	// gaveUpBytes is the size of its latest call, if that was retried and never served.
 	gaveUpBytes int32
 }
@@ -50,9 +52,9 @@ type historyLog struct {
 
 	// Sums over turns.
 	turns, input, charged, resent, output float64
-	// Sums over turns that follow another: their cache reads, and the previous input.
-	followCached, followPrevious float64
-	openingCached                float64
+	// Sums over turns that follow a served one: their cache reads, and the previous input.
+	follows, followCached, followPrevious float64
+	openingCached                         float64
 	// messages counts user messages, and messageCalls the calls that answered them.
 	messages, messageCalls int64
 }
@@ -133,18 +135,24 @@ func (h *historyLog) add(d *draft, talk *conversation, weights *provider.Formula
 		}
 		talk.message = d.message
 	}
-	if !d.is(served) || d.input < 0 {
+	followed := talk.wantedInput == talk.input
+	if talk.wantedInput = d.size.Input; !d.is(served) || d.input < 0 {
 		return
 	}
 	d.flags |= measured
 	if talk.turns == 0 {
 		talk.firstInput = d.input
-		h.openings.add(float64(d.input))
-		h.openingCached += float64(d.size.CacheRead)
+		if followed {
+			h.openings.add(float64(d.input))
+			h.openingCached += float64(d.size.CacheRead)
+		}
 	} else {
 		h.steps.add(d.input - talk.input)
-		h.followCached += float64(d.size.CacheRead)
-		h.followPrevious += float64(min(talk.input, d.input))
+		if followed {
+			h.follows++
+			h.followCached += float64(d.size.CacheRead)
+			h.followPrevious += float64(min(talk.input, d.input))
+		}
 		if compacted {
 			h.compactions++
 			talk.compactions++
@@ -180,18 +188,19 @@ func (h *historyLog) usualStep(talk *conversation) float64 {
 	return 0
 }
 
-// likelyCached estimates a call's cache reads from those of served turns like it.
+// likelyCached estimates a call's cache reads from those of served turns like it,
+// had the turn before it been served.
 func (h *historyLog) likelyCached(d *draft, talk *conversation, usualShare float64) int32 {
 	cached := usualShare * float64(d.size.Input)
 	switch {
 	case talk == nil:
-	case talk.turns > 0 && h.followPrevious > 0:
+	case talk.wantedInput > 0 && h.followPrevious > 0:
 		// What was cached beyond the previous input is the previous answer.
-		previous := float64(min(talk.input, d.size.Input))
+		previous := float64(min(talk.wantedInput, d.size.Input))
 		if cached = previous * h.followCached / h.followPrevious; cached > previous {
-			cached = previous + (h.followCached-h.followPrevious)/float64(h.steps.n)
+			cached = previous + (h.followCached-h.followPrevious)/h.follows
 		}
-	case talk.turns == 0 && h.openings.n > 0:
+	case talk.wantedInput == 0 && h.openings.n > 0:
 		cached = h.openingCached / h.openings.n
 	}
 	return min(clamp32(round(cached)), d.size.Input)

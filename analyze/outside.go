@@ -16,7 +16,9 @@ type drain struct {
 	follower
 	minutes []drainMinute
 	// intervals were measured, and unknowns left out for a charge of ours that is unknown.
-	intervals, unknowns, filled int64
+	intervals, unknowns int64
+	// filled counts the intervals in which the bucket could have been full, and short those that ended below it.
+	filled, short int64
 	// These find a drain that follows our own charges, which is a wrong rule and
 	// not another client: the sums fit it to our charge and the interval's length.
 	byCharge, byLength, chargeByLength line
@@ -34,6 +36,9 @@ type drainMinute struct {
 	// exact is the drain while the bucket was never full, and partial the rest.
 	exact, partial       float64
 	exactTime, totalTime float64
+	// hidden estimates what was taken and refilled again before a reading. cautious
+	// is the same, trusting no shortfall for more than twelve times its size.
+	hidden, cautious float64
 	// taken is the estimate of all that outside traffic took.
 	taken float64
 }
@@ -61,12 +66,19 @@ func (d *drain) add(r *table.Row, u provider.Size, limit int64, embeds bool) {
 	if n := len(d.minutes); n == 0 || r.Time >= (d.minutes[n-1].index+1)*minuteNS {
 		d.minutes = append(d.minutes, drainMinute{index: floorDiv(r.Time, minuteNS)})
 	}
-	m, seconds := &d.minutes[len(d.minutes)-1], float64(min(iv.length, minuteNS))/1e9
+	m, seconds := &d.minutes[len(d.minutes)-1], float64(min(iv.length, longestGap))/1e9
 	m.own += iv.own
 	m.totalTime += seconds
 	if iv.filled {
 		m.partial += iv.drain
-		d.filled++
+		if d.filled++; iv.drain > 0 {
+			// The bucket is short as often at our readings as at any other time,
+			// and whenever it is short the refill is going to somebody.
+			d.short++
+			hidden := iv.spare * (0.5 + 0.45*iv.spare/(iv.spare+2*iv.drain))
+			m.hidden += hidden
+			m.cautious += min(hidden, 12*iv.drain)
+		}
 	} else {
 		m.exact += iv.drain
 		m.exactTime += seconds
@@ -169,24 +181,37 @@ func (p *pool) judgeDrain(d *drain) bool {
 // estimate sets what was taken in each minute, and returns the sum. net is the
 // measured drain, a lower bound: a bucket that fills up forgets what it lost.
 func (d *drain) estimate(net float64) (sum float64) {
-	positive := 0.0
-	for i := range d.minutes {
-		positive += max(d.minutes[i].exact+d.minutes[i].partial, 0)
+	var all drainMinute
+	var positive float64
+	var rates []float64
+	for _, m := range d.minutes {
+		positive += max(m.exact+m.partial, 0)
+		all.exact, all.partial, all.exactTime, all.totalTime = all.exact+m.exact, all.partial+m.partial, all.exactTime+m.exactTime, all.totalTime+m.totalTime
+		all.hidden, all.cautious = all.hidden+m.hidden, all.cautious+m.cautious
+		if m.exactTime >= 10 {
+			rates = append(rates, m.exact/m.exactTime)
+		}
+	}
+	// atRate is what it took while the bucket could fill, if it kept up the rate seen at other times.
+	atRate := 0.0
+	if all.exactTime >= 60 {
+		atRate = max(all.exact/all.exactTime*(all.totalTime-all.exactTime)-all.partial, 0)
+	}
+	// Traffic that comes in small pieces shows a steady rate, and seldom a shortfall in a full bucket.
+	steady := len(rates) >= 6 && quantile(rates, 0.3) >= 0.6*quantile(rates, 0.7)
+	smooth := steady && float64(d.short) < 0.1*float64(d.filled)*all.exact/all.exactTime*60/d.meter.Limit()
+	if !smooth {
+		atRate = min(atRate, 1.15*all.hidden)
 	}
 	for i := range d.minutes {
 		m := &d.minutes[i]
 		// Noise moves drain between minutes, so the minutes share out the net.
 		m.taken = max(m.exact+m.partial, 0) * net / positive
-		var exact, exactTime, totalTime float64
-		for _, near := range d.minutes[max(i-2, 0):min(i+3, len(d.minutes))] {
-			if near.index >= m.index-2 && near.index <= m.index+2 {
-				exact, exactTime, totalTime = exact+near.exact, exactTime+near.exactTime, totalTime+near.totalTime
-			}
-		}
-		if exactTime >= 10 && exactTime >= totalTime/5 && m.taken > 0 {
-			// While full, the bucket cannot have lost more than it refills.
-			rate := min(exact/exactTime, d.meter.Limit()/60)
-			m.taken += max(rate*(m.totalTime-m.exactTime)-max(m.partial, 0), 0)
+		switch {
+		case smooth || steady && all.hidden > 1.5*all.cautious:
+			m.taken += atRate * share(m.totalTime-m.exactTime, all.totalTime-all.exactTime)
+		case d.short*10 < d.filled*9: // a shortfall at every reading says nothing of the time between
+			m.taken += m.cautious * net / positive
 		}
 		sum += m.taken
 	}

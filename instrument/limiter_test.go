@@ -238,7 +238,7 @@ func TestSDKRetryOfALimitErrorDoesNotQueueAgain(t *testing.T) {
 		go h.post(t.Context(), chatURL, helloStream)
 		synctest.Wait()
 		start := time.Now()
-		limitError(t, h.postAsSDK(t.Context()))
+		equal(t, "budget", limitError(t, h.postAsSDK(t.Context())).Budget, record.Concurrency)
 		equal(t, "time", time.Since(start).Round(time.Second), time.Minute)
 	})
 }

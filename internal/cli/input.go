@@ -15,6 +15,7 @@ import (
 	"github.com/ratelog/ratelog/ingest"
 	"github.com/ratelog/ratelog/internal/provider"
 	"github.com/ratelog/ratelog/internal/table"
+	"github.com/ratelog/ratelog/samples"
 )
 
 // inputFlags say what to read and how to analyse it. A command registers the
@@ -87,7 +88,7 @@ func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.
 	case in.sample && len(args) > 0:
 		return nil, opt, misuse(errors.New("give either --sample or an INPUT, not both"))
 	case in.sample:
-		read.FS, args = sampleFiles(), []string{"."}
+		read.FS, args = samples.Files(), []string{"."}
 	case len(args) == 0:
 		return nil, opt, misuse(errors.New("no INPUT: name a file or a folder, - for standard input, or try --sample"))
 	}

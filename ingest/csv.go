@@ -7,6 +7,7 @@ import (
 
 	"github.com/ratelog/ratelog/ingest/internal/flat"
 	"github.com/ratelog/ratelog/ingest/internal/span"
+	"github.com/ratelog/ratelog/ingest/internal/walk"
 )
 
 // cutCSV cuts at the last line break that is not inside quotes.
@@ -14,7 +15,7 @@ func cutCSV(data []byte, atEnd bool) (int, int64) {
 	if atEnd {
 		return len(data), countLines(data)
 	}
-	last := bytes.LastIndexByte(data, '\n')
+	last := lastLineFeed(data)
 	end, quotes := last, bytes.Count(data[:last+1], []byte(`"`))
 	for end >= 0 && quotes%2 == 1 {
 		previous := bytes.LastIndexByte(data[:end], '\n')
@@ -81,7 +82,7 @@ func (w *worker) spanRows(d *span.Decoder, header *flat.Header, c chunk) error {
 			}
 		}
 		if w.line = line; row.End() != nil {
-			w.skip(line, errJSON)
+			w.skip(line, walk.ErrInvalid)
 		}
 		return nil
 	}, w.skip)

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/ratelog/ratelog/ingest/internal/span"
+	"github.com/ratelog/ratelog/ingest/internal/walk"
 )
 
 // maxFrame is the most that one compressed message may expand to.
@@ -80,8 +81,8 @@ func (w *worker) decodeFrames(d *span.Decoder, c chunk, first framing) error {
 		case err != nil:
 			err = errors.New("a compressed message is damaged")
 		case bytes.HasPrefix(message, []byte("{")):
-			if w.json.ResetBytes(message); d.JSON(&w.json) != nil {
-				err = errJSON
+			if w.json.Reset(message); d.JSON(&w.json) != nil {
+				err = walk.ErrInvalid
 			}
 		default:
 			err = d.Proto(message)

@@ -2,21 +2,17 @@ package ingest
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
-
-	"github.com/go-faster/jx"
 
 	"github.com/ratelog/ratelog/ingest/internal/flat"
 	"github.com/ratelog/ratelog/ingest/internal/span"
+	"github.com/ratelog/ratelog/ingest/internal/walk"
 )
 
 const space = " \t\r\n"
-
-// errJSON stands for the decoder's errors, which may quote the input.
-var errJSON = errors.New("not valid JSON, or nested too deeply")
 
 func opens(b byte) bool  { return b == '{' || b == '[' }
 func closes(b byte) bool { return b == '}' || b == ']' }
@@ -25,7 +21,7 @@ func closes(b byte) bool { return b == '}' || b == ']' }
 // which valid JSON has only between documents, however it is indented.
 func cutJSON(data []byte, atEnd bool) (int, int64) {
 	for end := len(data); !atEnd; {
-		if end = bytes.LastIndexByte(data[:end], '\n'); end < 0 {
+		if end = lastLineFeed(data[:end]); end < 0 {
 			return 0, 0
 		}
 		before, after := bytes.TrimRight(data[:end], space), bytes.TrimLeft(data[end:], space)
@@ -53,7 +49,7 @@ func (s *stream) json() func(*worker) (func() error, error) {
 		}
 		return func() error {
 			return w.rows(c.part, func(sink *flat.Sink) error {
-				return w.documents(c, func(j *jx.Decoder) error { return sink.JSON(j, w.line) })
+				return w.documents(c, func(j *walk.Cursor) error { return sink.JSON(j, w.line) })
 			})
 		}, nil
 	})
@@ -65,7 +61,7 @@ const maxOverruns = 500
 
 // documents calls decode for each JSON document in a chunk, whether they come one
 // to a line, indented, or as the elements of a list. A bad one loses only itself.
-func (w *worker) documents(c chunk, decode func(*jx.Decoder) error) error {
+func (w *worker) documents(c chunk, decode func(*walk.Cursor) error) error {
 	data := c.data
 	inList, overruns := false, 0
 	// After a bad document, the lines indented more than it was are its own.
@@ -93,19 +89,19 @@ func (w *worker) documents(c chunk, decode func(*jx.Decoder) error) error {
 		case inList && data[0] == ']':
 			inList, size = false, 1
 		case !opens(data[0]):
-			err = errJSON
+			err = walk.ErrInvalid
 		case fresh && !inList && closes(trimmed[len(trimmed)-1]) && (len(after) == 0 || after[0] != ',' && !closes(after[0])):
 			err = w.decodeLine(trimmed, decode)
 			size, overruns = len(line), 0
 		case data[0] == '[' && !inList:
 			inList, size = true, 1
 		default:
-			var raw jx.Raw
-			w.json.ResetBytes(data)
+			var raw []byte
+			w.json.Reset(data)
 			if raw, err = w.json.Raw(); err == nil {
 				err, size, overruns = w.decodeLine(raw, decode), len(raw), 0
 			} else if overruns++; overruns > maxOverruns {
-				return fmt.Errorf("line %d: hundreds of records in a row are %w", w.line, errJSON)
+				return fmt.Errorf("line %d: hundreds of records in a row are %w", w.line, walk.ErrInvalid)
 			} else {
 				badIndent = indent
 			}
@@ -118,7 +114,7 @@ func (w *worker) documents(c chunk, decode func(*jx.Decoder) error) error {
 			badIndent = -1
 		}
 		if err != nil && (!c.cutOff || size < len(data)) {
-			w.skip(w.line, errJSON)
+			w.skip(w.line, walk.ErrInvalid)
 		}
 		if size != len(line) || !fresh {
 			w.line += countLines(data[:size])
@@ -129,15 +125,15 @@ func (w *worker) documents(c chunk, decode func(*jx.Decoder) error) error {
 }
 
 // decodeLine decodes text that should be whole documents and nothing else.
-func (w *worker) decodeLine(text []byte, decode func(*jx.Decoder) error) error {
+func (w *worker) decodeLine(text []byte, decode func(*walk.Cursor) error) error {
 	j := &w.json
-	for j.ResetBytes(text); j.Next() == jx.Object || j.Next() == jx.Array; {
+	for j.Reset(text); j.Peek() == '{' || j.Peek() == '['; {
 		if err := decode(j); err != nil {
 			return err
 		}
 	}
-	if !errors.Is(j.Skip(), io.EOF) {
-		return errJSON
+	if !j.AtEnd() {
+		return walk.ErrInvalid
 	}
 	return nil
 }
@@ -166,7 +162,7 @@ func (in *input) sniffJSON(schema *flat.Schema, data []byte) error {
 		if opens(data[0]) {
 			before := len(s.keys)
 			// A record that is damaged or cut off still shows its first keys.
-			_ = s.value(jx.DecodeBytes(data), 0)
+			_ = s.value(walk.New(data), 0)
 			if len(s.keys) > before {
 				layout := schema.Layout(s.keys)
 				if in.format = span.FormatOf(s.keys); in.format != "" && (in.format == "Langfuse" || !layout.HasTime || !layout.HasTokens) {
@@ -186,7 +182,7 @@ func (in *input) sniffJSON(schema *flat.Schema, data []byte) error {
 	in.format, in.layout = "JSON call log", schema.Layout(s.paths)
 	in.layout.Wrapped = s.wrapped
 	switch {
-	case len(s.keys) == 0 && len(data) < 64 && jx.Valid(data):
+	case len(s.keys) == 0 && len(data) < 64 && json.Valid(data):
 		in.format = "empty"
 	case len(s.keys) == 0:
 		return foreignError{"it begins like JSON, but has no object that can be read"}
@@ -197,18 +193,18 @@ func (in *input) sniffJSON(schema *flat.Schema, data []byte) error {
 }
 
 // value samples a record, the first of a list of them, or an envelope.
-func (s *sample) value(j *jx.Decoder, depth int) error {
-	switch next := j.Next(); {
+func (s *sample) value(j *walk.Cursor, depth int) error {
+	switch next := j.Peek(); {
 	case depth > 4:
-	case next == jx.Array:
-		return j.Arr(func(j *jx.Decoder) error { return errors.Join(s.value(j, depth+1), errEnough) })
-	case next == jx.Object:
-		return j.ObjBytes(func(j *jx.Decoder, key []byte) error {
+	case next == '[':
+		return j.Elements(func() error { return errors.Join(s.value(j, depth+1), errEnough) })
+	case next == '{':
+		return j.Members(func(key []byte) error {
 			s.keys = appendNew(s.keys, string(key))
 			switch name := string(key); {
-			case span.FormatOf([]string{name}) != "" && j.Next() == jx.Array:
+			case span.FormatOf([]string{name}) != "" && j.Peek() == '[':
 				return errEnough
-			case depth == 0 && flat.IsList(key) && j.Next() == jx.Array && !s.schema.Layout(s.paths).HasTime:
+			case depth == 0 && flat.IsList(key) && j.Peek() == '[' && !s.schema.Layout(s.paths).HasTime:
 				s.wrapped = true
 				return s.value(j, depth+1)
 			case name == "spans" || name == "trace" || name == "result":
@@ -221,15 +217,15 @@ func (s *sample) value(j *jx.Decoder, depth int) error {
 	return j.Skip()
 }
 
-func (s *sample) path(j *jx.Decoder, path string, depth int) error {
+func (s *sample) path(j *walk.Cursor, path string, depth int) error {
 	s.paths = appendNew(s.paths, path)
-	switch next := j.Next(); {
-	case depth > 4 || next != jx.Object && next != jx.Array || len(s.paths) == sampleKeys || !s.schema.Holds(path):
+	switch next := j.Peek(); {
+	case depth > 4 || next != '{' && next != '[' || len(s.paths) == sampleKeys || !s.schema.Holds(path):
 		return j.Skip()
-	case next == jx.Array:
-		return j.Arr(func(j *jx.Decoder) error { return s.path(j, path, depth+1) })
+	case next == '[':
+		return j.Elements(func() error { return s.path(j, path, depth+1) })
 	}
-	return j.ObjBytes(func(j *jx.Decoder, key []byte) error { return s.path(j, path+"."+string(key), depth+1) })
+	return j.Members(func(key []byte) error { return s.path(j, path+"."+string(key), depth+1) })
 }
 
 func appendNew(list []string, name string) []string {

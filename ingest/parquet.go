@@ -7,6 +7,7 @@ import (
 	"github.com/ratelog/ratelog/ingest/internal/flat"
 	"github.com/ratelog/ratelog/ingest/internal/pq"
 	"github.com/ratelog/ratelog/ingest/internal/span"
+	"github.com/ratelog/ratelog/ingest/internal/walk"
 )
 
 // openParquet makes each row group a part. Unread is the progress still to be reported.
@@ -143,7 +144,7 @@ func (t *spanTable) read(w *worker, d *span.Decoder, f *pq.File, group int, firs
 			}
 		}
 		if w.line = firstRow + int64(i); row.End() != nil {
-			w.skip(w.line, errJSON)
+			w.skip(w.line, walk.ErrInvalid)
 		}
 	}
 	return nil

@@ -148,3 +148,12 @@ func (r *run) largeBuffer() []byte {
 }
 
 func countLines(data []byte) int64 { return int64(bytes.Count(data, []byte("\n"))) }
+
+// lastLineFeed is bytes.LastIndexByte, but as fast as IndexByte over a long line.
+func lastLineFeed(data []byte) int {
+	const step = 4 << 10
+	for len(data) > step && bytes.IndexByte(data[len(data)-step:], '\n') < 0 {
+		data = data[:len(data)-step]
+	}
+	return bytes.LastIndexByte(data, '\n')
+}

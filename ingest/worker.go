@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/go-faster/jx"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/ratelog/ratelog/ingest/internal/scalar"
 	"github.com/ratelog/ratelog/ingest/internal/span"
 	"github.com/ratelog/ratelog/ingest/internal/tree"
+	"github.com/ratelog/ratelog/ingest/internal/walk"
 )
 
 // maxWorkers bounds the memory of buffers on a machine with very many cores.
@@ -113,7 +113,7 @@ type worker struct {
 	err   error
 
 	buffer  []byte
-	json    jx.Decoder
+	json    walk.Cursor
 	sink    *flat.Sink
 	decoder *span.Decoder
 	writer  *tree.Writer

@@ -7,8 +7,8 @@ import (
 	"github.com/ratelog/ratelog/instrument/record"
 )
 
-// BatchRows is the most rows that a batch holds.
-const BatchRows = 1 << 15
+// BatchRows is the most rows that a batch holds. Its columns then fit the processor's cache.
+const BatchRows = 1 << 12
 
 // A Batch is rows on their way into a table, by column. A reader fills it with
 // Append, or with Grow and then Column and SetID; and calls Flush when it is
@@ -23,11 +23,13 @@ type Batch struct {
 	columns [NumFields][]int64 // empty when the batch has no such cells
 	texts   [numIDs]textColumn
 	names   nameLog
-	packer  packer
+	sorter  sorter
+	words   []uint64
+	packed  []byte
 	text    []byte
 
-	sources map[record.Source]SourceID
-	labels  map[record.Labels]LabelsID
+	sources cache[record.Source, SourceID]
+	labels  cache[record.Labels, LabelsID]
 }
 
 // A textColumn holds the text of one identifier field.
@@ -55,9 +57,7 @@ func (c *textColumn) get(row int) []byte {
 }
 
 // NewBatch returns an empty batch for t.
-func (t *Table) NewBatch() *Batch {
-	return &Batch{table: t, sources: map[record.Source]SourceID{}, labels: map[record.Labels]LabelsID{}}
-}
+func (t *Table) NewBatch() *Batch { return &Batch{table: t} }
 
 // Len returns the number of rows.
 func (b *Batch) Len() int { return b.rows }
@@ -71,10 +71,15 @@ func (b *Batch) Grow(n int) { b.rows += n }
 // Column returns the cells of a field, one for each row, to read or write.
 // Flush leaves out the rows whose Time is 0.
 func (b *Batch) Column(f Field) []int64 {
-	if missing := b.rows - len(b.columns[f]); missing > 0 {
-		b.columns[f] = append(b.columns[f], make([]int64, missing)...)
+	if len(b.columns[f]) < b.rows {
+		b.extend(f)
 	}
-	return b.columns[f]
+	return b.columns[f][:b.rows]
+}
+
+// extend clears cells well ahead of the rows, so that few rows need it.
+func (b *Batch) extend(f Field) {
+	b.columns[f] = append(b.columns[f], make([]int64, max(b.rows-len(b.columns[f]), min(b.rows, 256)))...)
 }
 
 // Has reports whether Column has been called for a field since the last Flush.
@@ -97,11 +102,11 @@ func (b *Batch) SetID(f Field, row int, text []byte) {
 
 // Append adds an attempt as a row.
 func (b *Batch) Append(a *record.Attempt) error {
-	source, err := cached(b.sources, a.Source, b.table.InternSource)
+	source, err := b.sources.get(a.Source, b.table.InternSource)
 	if err != nil {
 		return err
 	}
-	labels, err := cached(b.labels, a.Labels, b.table.InternLabels)
+	labels, err := b.labels.get(a.Labels, b.table.InternLabels)
 	if err != nil {
 		return err
 	}
@@ -171,14 +176,36 @@ func identifiers(a *record.Attempt) [numIDs]*string {
 	return [...]*string{&a.Conversation, &a.CallID, &a.RequestID, &a.TraceID, &a.SpanID, &a.ParentID, &a.ResponseModel}
 }
 
-func cached[K comparable, V any](cache map[K]V, key K, load func(K) (V, error)) (V, error) {
-	v, ok := cache[key]
-	if ok {
+// A cache remembers the ids of interned values, so that few rows take the table's lock.
+type cache[K comparable, V any] struct {
+	// first holds the first few, which are quicker to compare than to hash.
+	first []cached[K, V]
+	rest  map[K]V
+}
+
+type cached[K comparable, V any] struct {
+	key   K
+	value V
+}
+
+func (c *cache[K, V]) get(key K, load func(K) (V, error)) (V, error) {
+	for i := range c.first {
+		if c.first[i].key == key {
+			return c.first[i].value, nil
+		}
+	}
+	if v, ok := c.rest[key]; ok {
 		return v, nil
 	}
 	v, err := load(key)
-	if err == nil {
-		cache[key] = v
+	switch {
+	case err != nil:
+	case len(c.first) < 8:
+		c.first = append(c.first, cached[K, V]{key, v})
+	case c.rest == nil:
+		c.rest = map[K]V{key: v}
+	default:
+		c.rest[key] = v
 	}
 	return v, err
 }

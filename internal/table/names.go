@@ -23,10 +23,10 @@ func (l *nameLog) add(id ID, text []byte) {
 		return
 	}
 	*slot = id
-	l.entries = append(binary.LittleEndian.AppendUint64(l.entries, uint64(id)), 0)
-	start := len(l.entries)
-	l.entries = appendText(l.entries, text)
-	l.entries[start-1] = byte(len(l.entries) - start)
+	if len(text) > maxText {
+		text = appendText(nil, text)
+	}
+	l.entries = append(append(binary.LittleEndian.AppendUint64(l.entries, uint64(id)), byte(len(text))), text...)
 }
 
 // logNames adds to the log what SetID could not: only now is each row's outcome known.
@@ -62,7 +62,7 @@ func (t *Table) Names(ids []ID) (map[ID]string, error) {
 			id, end := ID(binary.LittleEndian.Uint64(data)), 9+int(data[8])
 			if maybe[int(id>>1)%len(maybe)] {
 				if name, wanted := names[id]; wanted && name == "" {
-					names[id] = string(data[9:end])
+					names[id] = Printable(string(data[9:end]))
 				}
 			}
 			data = data[end:]

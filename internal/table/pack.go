@@ -12,13 +12,14 @@ import (
 const padding = 8
 
 // A layout says where a batch's rows keep each field. A cell is stored as its
-// distance from the column's least, in as few bytes as the greatest needs.
+// distance from the column's base, in as few bytes as the greatest needs.
 type layout struct {
-	cells  [NumFields]cell
-	texts  [numIDs]uint16 // offset of a length byte and the text; 0 if not kept
-	stride int
-	order  uint64
-	block  spool.Block
+	cells [NumFields]cell
+	texts [numIDs]uint16 // offset of a length byte and the text; 0 if not kept
+	// A row is stride bytes, of which the cells take the first cellBytes.
+	stride, cellBytes int
+	order             uint64
+	block             spool.Block
 }
 
 type cell struct {
@@ -34,20 +35,9 @@ type run struct {
 	start, rows int32
 }
 
-// A packer holds the buffers that packing a batch needs.
-type packer struct {
-	keys, spare []sortKey
-	bytes       []byte
-}
-
-type sortKey struct {
-	time   int64
-	source SourceID
-	row    int32
-}
-
 func (b *Batch) store() error {
-	keys := b.packer.sort(b.Column(Time), b.Column(Source))
+	times, sources := b.Column(Time), b.Column(Source)
+	keys := b.sorter.sort(times, sources)
 	if len(keys) == 0 {
 		return nil
 	}
@@ -73,14 +63,29 @@ func (b *Batch) store() error {
 	t.names = append(t.names, names)
 	t.rows += int64(len(keys))
 	for start, end := 0, 0; start < len(keys); start = end {
-		source := keys[start].source
-		for end < len(keys) && keys[end].source == source {
+		source, first := sources[keys[start].row()], times[keys[start].row()]
+		for end < len(keys) && sources[keys[end].row()] == source {
 			end++
 		}
-		t.runs[source] = append(t.runs[source], run{l, keys[start].time, int32(start), int32(end - start)})
-		t.first, t.last = min(t.first, keys[start].time), max(t.last, keys[end-1].time)
+		t.runs[SourceID(source)] = append(t.runs[SourceID(source)], run{l, first, int32(start), int32(end - start)})
+		t.first, t.last = min(t.first, first), max(t.last, times[keys[end-1].row()])
 	}
 	return nil
+}
+
+// extent returns a base for a column's cells, and a number with as many bits as
+// the greatest distance from it.
+func extent(f Field, column []int64) (base int64, span uint64) {
+	if f == Time {
+		least, most := slices.Min(column), slices.Max(column)
+		return least, uint64(most - least)
+	}
+	// Other cells are small or random. Bits that they all share go into the base.
+	var differ int64
+	for _, v := range column {
+		differ |= v ^ column[0]
+	}
+	return column[0] &^ (1<<bits.Len64(uint64(differ)) - 1), uint64(differ)
 }
 
 func (b *Batch) plan() *layout {
@@ -90,18 +95,15 @@ func (b *Batch) plan() *layout {
 			continue
 		}
 		column := b.Column(Field(f))
-		least, most := column[0], column[0]
-		for _, v := range column {
-			least, most = min(least, v), max(most, v)
-		}
-		width := (bits.Len64(uint64(most-least)) + 7) / 8
-		l.cells[f] = cell{base: least, mask: 1<<(8*width) - 1}
+		base, span := extent(Field(f), column)
+		width := (bits.Len64(span) + 7) / 8
+		l.cells[f] = cell{base: base, mask: 1<<(8*width) - 1}
 		if width > 0 {
 			l.cells[f].offset = uint16(l.stride)
 			l.stride += width
 		}
 	}
-	l.stride = max(l.stride, 1)
+	l.cellBytes, l.stride = l.stride, max(l.stride, 1)
 	for i := range b.texts {
 		if !b.table.keepText || len(b.texts[i].spans) == 0 {
 			continue
@@ -116,82 +118,49 @@ func (b *Batch) plan() *layout {
 	return l
 }
 
+// pack returns the rows in the order of their keys.
 func (b *Batch) pack(l *layout, keys []sortKey) []byte {
-	type stored struct {
-		column []int64
-		base   int64
-		offset int
-	}
-	fields := make([]stored, 0, NumFields)
-	for f, c := range l.cells {
-		if c.mask != 0 {
-			fields = append(fields, stored{b.columns[f], c.base, int(c.offset)})
-		}
-	}
 	size := len(keys)*l.stride + padding
-	b.packer.bytes = slices.Grow(b.packer.bytes[:0], size)[:size]
-	out := b.packer.bytes
-	for _, key := range keys {
-		// Each store spills into the next cell, which is written after it.
-		for i := range fields {
-			f := &fields[i]
-			binary.LittleEndian.PutUint64(out[f.offset:f.offset+8], uint64(f.column[key.row]-f.base))
+	b.packed = slices.Grow(b.packed[:0], size)[:size]
+	// Cells are joined into words a column at a time, in loops that read in order,
+	// so that only the words have to be gathered.
+	words := (l.cellBytes + 7) / 8
+	b.words = slices.Grow(b.words[:0], (words+1)*b.rows)[:(words+1)*b.rows]
+	clear(b.words)
+	for f, c := range l.cells {
+		if c.mask == 0 {
+			continue
 		}
-		if b.table.keepText {
-			for i, offset := range l.texts {
-				if offset != 0 {
-					out[offset] = byte(copy(out[offset+1:], b.texts[i].get(int(key.row))))
-				}
+		column, shift := b.columns[f][:b.rows], uint(c.offset%8*8)
+		word := b.words[int(c.offset/8)*b.rows:][:len(column)]
+		if c.mask<<shift>>shift == c.mask {
+			for i, v := range column {
+				word[i] |= uint64(v-c.base) << (shift % 64)
 			}
+			continue
 		}
-		out = out[l.stride:]
-	}
-	return b.packer.bytes
-}
-
-// sort returns the rows that have a time, by source and then time. Rows of one
-// instant keep their order.
-func (p *packer) sort(times, sources []int64) []sortKey {
-	p.keys = p.keys[:0]
-	ordered := true
-	for row, at := range times {
-		if at != 0 {
-			ordered = ordered && (len(p.keys) == 0 || at >= p.keys[len(p.keys)-1].time)
-			p.keys = append(p.keys, sortKey{at, SourceID(sources[row]), int32(row)})
+		next := b.words[int(c.offset/8+1)*b.rows:][:len(column)]
+		for i, v := range column {
+			word[i] |= uint64(v-c.base) << (shift % 64)
+			next[i] = uint64(v-c.base) >> ((64 - shift) % 64)
 		}
 	}
-	if !ordered {
-		p.radix(func(k sortKey) int64 { return k.time })
-	}
-	p.radix(func(k sortKey) int64 { return int64(k.source) })
-	return p.keys
-}
-
-// radix sorts the keys stably. It is four times as fast as slices.SortFunc on a log.
-func (p *packer) radix(of func(sortKey) int64) {
-	if len(p.keys) == 0 {
-		return
-	}
-	const digit = 11
-	least, most := of(p.keys[0]), of(p.keys[0])
-	for _, k := range p.keys {
-		least, most = min(least, of(k)), max(most, of(k))
-	}
-	p.spare = slices.Grow(p.spare[:0], len(p.keys))[:len(p.keys)]
-	for shift := 0; shift < bits.Len64(uint64(most-least)); shift += digit {
-		var starts [1 << digit]int32
-		for _, k := range p.keys {
-			starts[uint64(of(k)-least)>>shift%(1<<digit)]++
+	// A row's last word spills into the next row, whose first word is written after it.
+	for w := words - 1; w >= 0; w-- {
+		word, out, at := b.words[w*b.rows:][:b.rows], b.packed, 8*w
+		for _, key := range keys {
+			binary.LittleEndian.PutUint64(out[at:at+8], word[key.row()])
+			at += l.stride
 		}
-		sum := int32(0)
-		for i, n := range starts {
-			starts[i], sum = sum, sum+n
-		}
-		for _, k := range p.keys {
-			at := &starts[uint64(of(k)-least)>>shift%(1<<digit)]
-			p.spare[*at] = k
-			*at++
-		}
-		p.keys, p.spare = p.spare, p.keys
 	}
+	for i, offset := range l.texts {
+		for at, key := range keys {
+			if offset == 0 {
+				break
+			}
+			out := b.packed[at*l.stride+int(offset):]
+			out[0] = byte(copy(out[1:], b.texts[i].get(key.row())))
+		}
+	}
+	return b.packed
 }

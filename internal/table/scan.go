@@ -12,7 +12,9 @@ const (
 	// scanRows is about how many rows Scan delivers at a time.
 	scanRows = 512
 	// readBytes is about how much of a run is read from disk at a time.
-	readBytes = 32 << 10
+	readBytes = 64 << 10
+	// mergeBytes is about how much all open runs hold together, in a log that is not in order.
+	mergeBytes = 32 << 20
 )
 
 // A Selection names some of a table's rows.
@@ -124,7 +126,7 @@ func (m *merger) load(c *cursor) (err error) {
 		c.scratch, m.free = m.free[n-1], m.free[:n-1]
 	}
 	stride := c.layout.stride
-	c.left = min(int(c.rows), readBytes/stride+1)
+	c.left = min(int(c.rows), min(readBytes, mergeBytes/(m.open.Len()+1))/stride+1)
 	from := int(c.start) * stride
 	c.start, c.rows = c.start+int32(c.left), c.rows-int32(c.left)
 	c.loaded, err = m.table.spool.Get(c.layout.block.Slice(from, from+c.left*stride+padding), &c.scratch)

@@ -4,6 +4,7 @@ package dialect
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"strings"
 	"sync"
@@ -201,20 +202,20 @@ const headerKey span.Key = 1
 
 // A vocabulary numbers the attributes.
 type vocabulary struct {
-	keys     map[string]span.Key
 	meanings []meaning
-	// lengths has a bit for each length of a name, by the name's first byte.
-	lengths [256]uint64
+	// keys is a hash table. Most of a name is a prefix that many share, and
+	// hashing all of it, as a map does, takes longer than parsing it.
+	keys [1 << 12]span.Key
 }
 
 var words = sync.OnceValue(func() *vocabulary {
-	v := &vocabulary{keys: map[string]span.Key{}, meanings: []meaning{{}, headerKey: {fact: header}}}
+	v := &vocabulary{meanings: []meaning{{}, headerKey: {fact: header}}}
 	add := func(name string, f fact, rank int) *meaning {
-		if v.keys[name] == 0 {
-			v.keys[name], v.meanings = span.Key(len(v.meanings)), append(v.meanings, meaning{name: name, fact: f, rank: uint8(rank)})
-			v.lengths[name[0]] |= 1 << (len(name) % 64)
+		key := v.slot([]byte(name))
+		if *key == 0 {
+			*key, v.meanings = span.Key(len(v.meanings)), append(v.meanings, meaning{name: name, fact: f, rank: uint8(rank)})
 		}
-		return &v.meanings[v.keys[name]]
+		return &v.meanings[*key]
 	}
 	for f, list := range names {
 		for rank, name := range list {
@@ -237,14 +238,22 @@ var words = sync.OnceValue(func() *vocabulary {
 	return v
 })
 
-func (v *vocabulary) key(name []byte) span.Key {
-	if len(name) == 0 {
-		return 0
+// slot returns where a name's key is, or would go.
+func (v *vocabulary) slot(name []byte) *span.Key {
+	hash := uint64(len(name))
+	if len(name) >= 8 {
+		hash += binary.LittleEndian.Uint64(name[len(name)-8:]) + binary.LittleEndian.Uint64(name[len(name)/2-4:])<<7
 	}
-	if v.lengths[name[0]]>>(len(name)%64)&1 != 0 {
-		if key := v.keys[string(name)]; key != 0 {
+	for at := hash * 0x9e3779b97f4a7c15 >> 52; ; at++ {
+		if key := &v.keys[at%uint64(len(v.keys))]; *key == 0 || v.meanings[*key].name == string(name) {
 			return key
 		}
+	}
+}
+
+func (v *vocabulary) key(name []byte) span.Key {
+	if key := *v.slot(name); key != 0 {
+		return key
 	}
 	if rest, ok := bytes.CutPrefix(name, []byte(responseHeader)); ok {
 		if _, ok := Header(string(rest)); ok {

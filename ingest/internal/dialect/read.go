@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/go-faster/jx"
 
 	"github.com/ratelog/ratelog/ingest/internal/scalar"
 	"github.com/ratelog/ratelog/ingest/internal/span"
+	"github.com/ratelog/ratelog/ingest/internal/walk"
 	"github.com/ratelog/ratelog/internal/provider"
 )
 
@@ -74,7 +74,7 @@ type Reader struct {
 	headers []span.Attr
 	lower   []byte
 	path    []byte
-	json    jx.Decoder
+	json    walk.Cursor
 }
 
 type factSet [2]uint64
@@ -109,7 +109,7 @@ func (r *Reader) take(a *span.Attr) {
 	case header:
 		r.headers = append(r.headers, *a)
 	case holder:
-		r.json.ResetBytes(a.Value)
+		r.json.Reset(a.Value)
 		r.path = append(append(r.path[:0], a.Name...), in...)
 		_ = r.takeInside(&r.json, 0) // attributes are cut at a length limit; what came before the cut holds
 	default:
@@ -118,11 +118,11 @@ func (r *Reader) take(a *span.Attr) {
 }
 
 // takeInside takes the facts in a JSON object at r.path.
-func (r *Reader) takeInside(j *jx.Decoder, depth int) error {
+func (r *Reader) takeInside(j *walk.Cursor, depth int) error {
 	outer := len(r.path)
-	return j.ObjBytes(func(j *jx.Decoder, key []byte) error {
+	return j.Members(func(key []byte) error {
 		r.path = append(r.path[:outer], key...)
-		if j.Next() == jx.Object && depth < 2 {
+		if j.Peek() == '{' && depth < 2 {
 			r.path = append(r.path, '.')
 			return r.takeInside(j, depth+1)
 		}
@@ -130,7 +130,7 @@ func (r *Reader) takeInside(j *jx.Decoder, depth int) error {
 		if k == 0 {
 			return j.Skip()
 		}
-		text, err := scalar.JSON(j)
+		text, err := j.Text()
 		r.put(r.words.meanings[k].fact, text, r.words.meanings[k].rank)
 		return err
 	})
@@ -371,8 +371,8 @@ func (n *Node) appendText(f fact, text []byte) {
 // firstOf returns the first of a list that a table of strings holds as JSON.
 func firstOf(value []byte) []byte {
 	if bytes.HasPrefix(value, []byte(`["`)) {
-		j := jx.DecodeBytes(value[1:])
-		if first, err := j.StrBytes(); err == nil {
+		j := walk.New(value[1:])
+		if first, err := j.Text(); err == nil {
 			return first
 		}
 	}

@@ -79,7 +79,7 @@ func (s *Sink) settleTimes() {
 }
 
 func (s *Sink) settleSources() error {
-	return s.combine(&s.names.sources, table.Source, providerName, responseModelName, func(n []string) (int64, error) {
+	return s.combine(&s.names.sources, table.Source, providerName, responseModelName, func(n [7]string) (int64, error) {
 		source := record.Source{Provider: n[0], Model: cmp.Or(n[1], n[6]), Account: n[2], Region: n[3], Deployment: n[4]}
 		id, err := s.table.InternSource(dialect.Source(source, n[5], s.defaults))
 		return int64(id), err
@@ -87,52 +87,49 @@ func (s *Sink) settleSources() error {
 }
 
 func (s *Sink) settleLabels() error {
-	return s.combine(&s.names.labels, table.Labels, serviceName, tenantName, func(n []string) (int64, error) {
+	return s.combine(&s.names.labels, table.Labels, serviceName, tenantName, func(n [7]string) (int64, error) {
 		id, err := s.table.InternLabels(dialect.Labels(record.Labels{Service: n[0], Route: n[1], Tenant: n[2]}))
 		return int64(id), err
 	})
 }
 
 // combine fills a field with the id of each row's names in the roles first to last.
-func (s *Sink) combine(cache *combinations, f table.Field, first, last role, intern func([]string) (int64, error)) error {
-	type source struct {
-		cells []int64
-		at    int
-	}
-	var sources []source
+func (s *Sink) combine(cache *combinations, f table.Field, first, last role, intern func([7]string) (int64, error)) error {
+	var columns [len(combination{})][]int64
+	out, times := s.cells(f), s.cells(table.Time)
+	// While names are few, a row's ids fit in one word, which is quick to look up.
+	packs := len(s.names.texts) <= 1<<packedBits
 	for r := first; r <= last; r++ {
-		if cells := s.filled(r); cells != nil {
-			sources = append(sources, source{cells, int(r - first)})
+		columns[r-first] = s.filled(r)
+		for row, id := range columns[r-first] {
+			out[row] |= id << (packedBits * (r - first) % 64)
 		}
 	}
-	out, times := s.cells(f), s.cells(table.Time)
-	for row := range out {
-		if times[row] == 0 {
+	for row, packed := range out {
+		recent := &cache.recent[uint64(packed)*0x9e3779b97f4a7c15>>54]
+		if packs && recent.key == ^packed {
+			out[row] = recent.id
+			continue
+		} else if times[row] == 0 {
+			out[row] = 0
 			continue
 		}
 		var key combination
-		hash := uint32(0)
-		for _, c := range sources {
-			id := uint32(c.cells[row])
-			key[c.at], hash = id, (hash+id)*0x9e3779b1
-		}
-		recent := &cache.recent[hash>>22]
-		if !recent.set || recent.key != key {
-			id, ok := cache.all[key]
-			if !ok {
-				var texts [len(key)]string
-				for i, name := range key {
-					texts[i] = s.names.texts[name]
-				}
-				var err error
-				if id, err = intern(texts[:]); err != nil {
-					return err
-				}
-				cache.all[key] = id
+		var texts [len(key)]string
+		for i, cells := range columns {
+			if cells != nil {
+				key[i], texts[i] = uint32(cells[row]), s.names.texts[cells[row]]
 			}
-			recent.key, recent.id, recent.set = key, id, true
 		}
-		out[row] = recent.id
+		id, ok := cache.all[key]
+		if !ok {
+			var err error
+			if id, err = intern(texts); err != nil {
+				return err
+			}
+			cache.all[key] = id
+		}
+		out[row], recent.key, recent.id = id, ^packed, id
 	}
 	return nil
 }
@@ -143,19 +140,33 @@ type evidence struct {
 	texts          [5]int64
 }
 
+// obvious holds the outcome of a row with no error text, by its status (none, 200
+// or 429), stated outcome and budget, where those settle it.
+var obvious = func() (o [3][record.NumOutcomes][record.NumBudgets]record.Outcome) {
+	o[0][0][record.NoBudget], o[1][0][record.NoBudget] = record.OK, record.OK
+	for b := range record.Budget(record.NumBudgets) {
+		if b != record.NoBudget && b != record.UnknownBudget {
+			o[0][0][b], o[2][0][b] = record.Throttled, record.Throttled
+		}
+		for stated := record.OK; int(stated) < record.NumOutcomes; stated++ {
+			if stated.Refused() == (b != record.NoBudget) {
+				o[0][stated][b], o[1][stated][b], o[2][stated][b] = stated, stated, stated
+			}
+		}
+	}
+	return o
+}()
+
 func (s *Sink) settleOutcomes() {
 	outcomes, statuses, budgets := s.cells(table.Outcome), s.cells(table.Status), s.cells(table.Exhausted)
 	texts := [...][]int64{s.filled(errorType), s.filled(errorText), s.filled(errorOrigin)}
 	plain := len(s.headers) == 0 && texts[0] == nil && texts[1] == nil && texts[2] == nil
 	for row, stated := range outcomes {
 		status := statuses[row]
-		if plain && status >= 0 {
-			// Most rows need no classifier.
-			if stated > 0 && (budgets[row] != 0) == record.Outcome(stated).Refused() {
-				continue
-			}
-			if stated == 0 && status == 200 && budgets[row] == 0 {
-				outcomes[row] = int64(record.OK)
+		// Most rows need no classifier. Refusals fall at random, so a table decides, not branches.
+		if plain && stated >= 0 && (status == 200) != (status == 429) != (status == 0) {
+			if outcome := obvious[status/200][stated][budgets[row]]; outcome != 0 {
+				outcomes[row] = int64(outcome)
 				continue
 			}
 		}
@@ -175,9 +186,9 @@ func (s *Sink) settleOutcomes() {
 			if outcome == record.OK {
 				outcome = record.UnknownOutcome
 			}
-		case named != record.NoBudget && named != record.UnknownBudget && silent && (status == 0 || status == 429):
-			outcome = record.Throttled
-		case status == 0 && silent:
+		case silent && (status == 0 || status == 429) && obvious[status/200][0][named] != 0:
+			outcome = obvious[status/200][0][named]
+		case silent && status == 0:
 			outcome = record.OK
 		}
 		if budgets[row] = 0; outcome.Refused() {
@@ -255,7 +266,7 @@ func (s *Sink) settleUsage() {
 			if written != nil {
 				cache += max(written[row]-1, 0)
 			}
-			if input[row] != 0 && cache >= input[row] && dialect.MayExcludeCache(s.table.Source(table.SourceID(s.cells(table.Source)[row]))) {
+			if uint64(cache) > uint64(input[row]-1) && dialect.MayExcludeCache(s.table.Source(table.SourceID(s.cells(table.Source)[row]))) {
 				input[row] += cache
 			}
 		}
@@ -263,7 +274,7 @@ func (s *Sink) settleUsage() {
 	// A failed attempt has no usage: a zero stands for none, and LiteLLM writes an estimate.
 	estimates := s.layout.Dialect == liteLLM
 	for row, outcome := range s.cells(table.Outcome) {
-		if outcome != int64(record.OK) && output[row] <= 1 && (input[row] <= 1 || estimates) {
+		if (input[row]|output[row] == 1 || estimates) && output[row] <= 1 && outcome != int64(record.OK) {
 			input[row], output[row] = 0, 0
 		}
 	}

@@ -2,11 +2,10 @@ package flat
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 
-	"github.com/go-faster/jx"
-
-	"github.com/ratelog/ratelog/ingest/internal/scalar"
+	"github.com/ratelog/ratelog/ingest/internal/walk"
 )
 
 const (
@@ -32,15 +31,15 @@ var (
 // JSON reads one document: a row, a list of rows, or an object that holds such a
 // list. The error is about the document, which then adds no row beyond those
 // that were complete in a list. Errors that stop the file come from Flush.
-func (s *Sink) JSON(j *jx.Decoder, line int64) error {
+func (s *Sink) JSON(j *walk.Cursor, line int64) error {
 	return s.jsonRows(j, line, 0)
 }
 
-func (s *Sink) jsonRows(j *jx.Decoder, line int64, depth int) error {
-	switch next := j.Next(); {
-	case next == jx.Array && depth < 2:
-		return j.Arr(func(j *jx.Decoder) error { return s.jsonRows(j, line, depth+1) })
-	case next != jx.Object:
+func (s *Sink) jsonRows(j *walk.Cursor, line int64, depth int) error {
+	switch next := j.Peek(); {
+	case next == '[' && depth < 2:
+		return j.Elements(func() error { return s.jsonRows(j, line, depth+1) })
+	case next != '{':
 		if err := j.Skip(); err != nil {
 			return err
 		}
@@ -53,11 +52,11 @@ func (s *Sink) jsonRows(j *jx.Decoder, line int64, depth int) error {
 		return j.Skip()
 	}
 	var call, unknown, filled bool
-	err = j.ObjBytes(func(j *jx.Decoder, key []byte) error {
+	err = j.Members(func(key []byte) error {
 		if row < 0 {
 			return j.Skip()
 		}
-		if filled = true; depth == 0 && s.layout.Wrapped && IsList(key) && j.Next() == jx.Array {
+		if filled = true; depth == 0 && s.layout.Wrapped && IsList(key) && j.Peek() == '[' {
 			s.rejected[row], row = nil, -1
 			return s.jsonRows(j, line, 1)
 		}
@@ -98,21 +97,21 @@ func (s *Sink) member(outer *binding, key []byte) *binding {
 }
 
 // value reads the value of a key, and reports whether it shows an LLM call.
-func (s *Sink) value(b *binding, row int, j *jx.Decoder, depth int) (call bool, err error) {
-	next := j.Next()
+func (s *Sink) value(b *binding, row int, j *walk.Cursor, depth int) (call bool, err error) {
+	next := j.Peek()
 	switch {
 	case b == nil || depth > maxDepth:
 		return false, j.Skip()
-	case next == jx.Object && b.holder && b.role != errorText:
-		err = j.ObjBytes(func(j *jx.Decoder, key []byte) error {
+	case next == '{' && b.holder && b.role != errorText:
+		err = j.Members(func(key []byte) error {
 			shown, err := s.value(s.member(b, key), row, j, depth+1)
 			call = call || shown
 			return err
 		})
 		return call, err
-	case next == jx.Array && (b.holder || b.kind == header):
+	case next == '[' && (b.holder || b.kind == header):
 		first := true
-		err = j.Arr(func(j *jx.Decoder) (err error) {
+		err = j.Elements(func() (err error) {
 			if !first {
 				return j.Skip()
 			}
@@ -121,14 +120,14 @@ func (s *Sink) value(b *binding, row int, j *jx.Decoder, depth int) (call bool, 
 			return err
 		})
 		return call, err
-	case next == jx.Array, next == jx.Object && b.role != errorText, b.kind == nested && next != jx.String:
+	case next == '[', next == '{' && b.role != errorText, b.kind == nested && next != '"':
 		return false, j.Skip()
 	}
-	text, err := scalar.JSON(j)
-	if err != nil || next == jx.Bool && (b.role == errorText || b.role == errorType) && text[0] == 'f' {
+	text, err := j.Text()
+	if err != nil || next == 'f' && (b.role == errorText || b.role == errorType) {
 		return false, err
 	}
-	if next == jx.Number && b.kind.numeric() && b.kind != instant {
+	if next != '"' && b.kind.numeric() && b.kind != instant {
 		// In JSON a point is never a thousands separator.
 		if at := bytes.IndexByte(text, '.'); at >= 0 && at == len(text)-len(".000") {
 			s.text = append(append(s.text[:0], text...), '0')
@@ -144,7 +143,7 @@ func (s *Sink) setNested(b *binding, row int, text []byte) bool {
 	if b.role == errorText {
 		return false // the classifier reads an error's body whole
 	}
-	if s.inNested || !jx.Valid(text) {
+	if s.inNested || !json.Valid(text) {
 		return b.kind == nested
 	}
 	// The layout's bindings are shared, and a holder's members are filled in as it is read.
@@ -154,7 +153,7 @@ func (s *Sink) setNested(b *binding, row int, text []byte) bool {
 		s.holders[b.path] = holder
 	}
 	s.inNested = true
-	s.inner.ResetBytes(text)
+	s.inner.Reset(text)
 	_, _ = s.value(holder, row, &s.inner, 1) // the text is valid
 	s.inNested = false
 	return true

@@ -22,16 +22,15 @@ type nameSet struct {
 }
 
 // A combination is the ids of several names.
-type combination [8]uint32
+type combination [7]uint32
+
+// packedBits is the room for each of those ids in a word.
+const packedBits = 9
 
 type combinations struct {
-	// recent spares most rows the map.
-	recent [1 << 10]struct {
-		key combination
-		id  int64
-		set bool
-	}
-	all map[combination]int64
+	// recent spares most rows the map. Its keys are inverted, so that 0 is none.
+	recent [1 << 10]struct{ key, id int64 }
+	all    map[combination]int64
 }
 
 func (n *nameSet) reset() {

@@ -2,6 +2,7 @@ package flat
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"time"
 
@@ -81,7 +82,7 @@ func (s *Sink) Parquet(f *pq.File, group int, firstRow int64) error {
 	for i, r := range readers {
 		b := s.layout.columns[order[i]]
 		r.binding, r.column, r.generation = b, &f.Columns[order[i]], 0
-		r.whole = !taken[b.role] && b.role != unstored && (!b.holder || b.role == errorText)
+		r.whole = !taken[b.role] && b.role != unstored && b.kind != nested
 		taken[b.role] = true
 		if err := r.Seek(f, group, r.column); err != nil {
 			return err
@@ -113,12 +114,8 @@ func (s *Sink) setRun(r *columnReader, run *pq.Run, row int) {
 	switch {
 	case run.First == run.Last:
 		return
-	case r.whole && b.kind == identifier && (run.Values.IsBytes() || r.Dictionary.IsBytes()) && !r.column.Binary:
-		r.Each(run, func(entry int, values *pq.Values, i int) {
-			if text := bytes.TrimSpace(values.Bytes(i)); !scalar.Null(text) {
-				s.batch.SetID(b.role, row+entry, text)
-			}
-		})
+	case r.whole && b.kind == identifier && (run.Values.IsBytes() || r.Dictionary.IsBytes()) && r.column.IsText():
+		s.setIDs(r, run, row)
 		return
 	case r.whole && b.kind != identifier && s.setCells(r, run, s.cells(b.role)[row:row+run.Len]):
 		return
@@ -135,6 +132,29 @@ func (s *Sink) setRun(r *columnReader, run *pq.Run, row int) {
 			}
 		}
 	})
+}
+
+// setIDs is Each and set, spelled out: ids are most of a log's bytes.
+func (s *Sink) setIDs(r *columnReader, run *pq.Run, row int) {
+	next := 0
+	for entry := range run.Len {
+		var text []byte
+		switch {
+		case run.Levels != nil && run.Levels[entry] != run.Present:
+			continue
+		case run.Indexes != nil:
+			text = r.Dictionary.Bytes(int(run.Indexes[next]))
+		default:
+			text = run.Values.Bytes(run.First + next)
+		}
+		next++
+		if len(text) < 8 || text[0] <= ' ' || text[len(text)-1] <= ' ' {
+			if text = bytes.TrimSpace(text); scalar.Null(text) {
+				continue
+			}
+		}
+		s.batch.SetID(r.binding.role, row+entry, text)
+	}
 }
 
 // setCells converts a run all at once. It does nothing, and returns false, if a value is bad.
@@ -203,15 +223,21 @@ func (s *Sink) convert(r *columnReader, values *pq.Values, first int, out []int6
 	return true
 }
 
+// errNested sends a run of values to be read one by one.
+var errNested = errors.New("holds an object")
+
 // cell converts one value of any type.
 func (s *Sink) cell(r *columnReader, values *pq.Values, i int) (int64, error) {
 	b, c := r.binding, r.column
 	switch {
 	case values.IsBytes():
-		if text := bytes.TrimSpace(values.Bytes(i)); !scalar.Null(text) {
-			return s.parse(b, text)
+		text := bytes.TrimSpace(values.Bytes(i))
+		if scalar.Null(text) {
+			return 0, nil
+		} else if b.holder && b.role != errorText && text[0] == '{' {
+			return 0, errNested
 		}
-		return 0, nil
+		return s.parse(b, text)
 	case !b.kind.numeric():
 		if s.field = values.AppendText(s.field[:0], i); b.kind == name && b.role >= errorText && string(s.field) == "0" || scalar.Null(s.field) {
 			return 0, nil

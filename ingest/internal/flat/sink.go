@@ -8,10 +8,9 @@ import (
 	"math"
 	"strings"
 
-	"github.com/go-faster/jx"
-
 	"github.com/ratelog/ratelog/ingest/internal/dialect"
 	"github.com/ratelog/ratelog/ingest/internal/scalar"
+	"github.com/ratelog/ratelog/ingest/internal/walk"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/table"
 )
@@ -58,7 +57,7 @@ type Sink struct {
 	names   nameSet
 	root    binding // of JSON rows
 	holders map[string]*binding
-	inner   jx.Decoder
+	inner   walk.Cursor
 	// inNested is set while inner is in use.
 	inNested    bool
 	text, field []byte

@@ -48,9 +48,9 @@ type Column struct {
 	Tick int64
 	// Local marks a timestamp that is a wall-clock reading in an unstated zone.
 	Local bool
-	// Binary marks bytes that are not declared to be text.
-	Binary bool
 
+	// binary marks bytes that are not declared to be text.
+	binary   bool
 	index    int
 	physical format.Type
 	length   int
@@ -61,6 +61,9 @@ type Column struct {
 
 // Name returns the column's path, joined by dots.
 func (c *Column) Name() string { return strings.Join(c.Path, ".") }
+
+// IsText reports whether the column is declared to hold text.
+func (c *Column) IsText() bool { return c.physical == format.ByteArray && !c.binary && c.divisor == 0 }
 
 // Open reads a file's footer.
 func Open(data io.ReaderAt, size int64) (f *File, err error) {
@@ -144,7 +147,7 @@ func (f *File) walk(schema []format.SchemaElement, c Column, depth int) (rest []
 
 func (c *Column) describe(e *format.SchemaElement) {
 	c.physical, c.length = e.Type.V, int(e.TypeLength.V)
-	c.Binary = !e.ConvertedType.Valid && e.LogicalType.Value == nil
+	c.binary = !e.ConvertedType.Valid && e.LogicalType.Value == nil
 	if c.physical == format.Int96 {
 		c.Tick = 1
 	}
@@ -164,7 +167,7 @@ func (c *Column) describe(e *format.SchemaElement) {
 	case *format.DecimalType:
 		c.divisor = math.Pow10(int(t.Scale))
 	case *format.UUIDType:
-		c.Binary = true
+		c.binary = true
 	case *format.TimestampType:
 		c.Local = !t.IsAdjustedToUTC
 		switch t.Unit.Value.(type) {

@@ -280,7 +280,7 @@ func decodeIndexes(to []int32, data []byte, dictionary, n int) ([]int32, error) 
 // AppendText appends one of the column's values as text. An id kept as 8 or 16
 // raw bytes is written in hex.
 func (c *Column) AppendText(to []byte, v *Values, i int) []byte {
-	if c.Binary && v.IsBytes() {
+	if c.binary && v.IsBytes() {
 		if raw := v.Bytes(i); (len(raw) == 8 || len(raw) == 16) && (c.length > 0 || slices.ContainsFunc(raw, func(b byte) bool { return b < ' ' || b > '~' })) {
 			return hex.AppendEncode(to, raw)
 		}

@@ -4,6 +4,7 @@ package scalar
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"math"
 	"regexp"
@@ -30,6 +31,16 @@ func Digits(text []byte) (int64, bool) {
 		return 0, false
 	}
 	var n uint64
+	for ; len(text) >= 8; text = text[8:] {
+		// Eight digits at a time: pairs, then fours, then all.
+		w := binary.LittleEndian.Uint64(text) - 0x3030303030303030
+		if (w|(w+0x7676767676767676))&0x8080808080808080 != 0 {
+			return 0, false
+		}
+		w = (w*10 + w>>8) & 0x00ff00ff00ff00ff
+		w = (w*100 + w>>16) & 0x0000ffff0000ffff
+		n = n*1e8 + (w*10000+w>>32)&0xffffffff
+	}
 	for _, c := range text {
 		if c -= '0'; c > 9 {
 			return 0, false

@@ -3,9 +3,8 @@ package span
 import (
 	"bytes"
 
-	"github.com/go-faster/jx"
-
 	"github.com/ratelog/ratelog/ingest/internal/scalar"
+	"github.com/ratelog/ratelog/ingest/internal/walk"
 )
 
 // A Field is what a JSON key or a table's column holds.
@@ -249,7 +248,7 @@ func (d *Decoder) set(s *Span, f Field, text []byte) error {
 	case Attributes, ResourceAttributes, EventAttributes, events:
 		// A table keeps these as JSON inside a string.
 		if text[0] == '{' || text[0] == '[' {
-			d.inner.ResetBytes(text)
+			d.inner.Reset(text)
 			return d.structure(s, f, &d.inner, maxDepth-4)
 		}
 	}
@@ -257,7 +256,7 @@ func (d *Decoder) set(s *Span, f Field, text []byte) error {
 }
 
 // tag takes an attribute of Jaeger or Zipkin, which keep some fields among them.
-func (d *Decoder) tag(s *Span, name []byte, j *jx.Decoder) (taken bool, err error) {
+func (d *Decoder) tag(s *Span, name []byte, j *walk.Cursor) (taken bool, err error) {
 	var f Field
 	switch string(name) {
 	case "span.kind":
@@ -273,7 +272,7 @@ func (d *Decoder) tag(s *Span, name []byte, j *jx.Decoder) (taken bool, err erro
 	default:
 		return false, nil
 	}
-	text, err := scalar.JSON(j)
+	text, err := j.Text()
 	if err != nil {
 		return true, err
 	}

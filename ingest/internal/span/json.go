@@ -1,38 +1,36 @@
 package span
 
 import (
-	"github.com/go-faster/jx"
-
-	"github.com/ratelog/ratelog/ingest/internal/scalar"
+	"github.com/ratelog/ratelog/ingest/internal/walk"
 )
 
 // JSON decodes one document: a span, an envelope of spans, or a list of either.
 // The JSON containers differ in little but their keys, so one walk reads them all.
-func (d *Decoder) JSON(j *jx.Decoder) error {
+func (d *Decoder) JSON(j *walk.Cursor) error {
 	return d.finish(d.values(j, groups, 0))
 }
 
 // values reads the objects that a key of that field holds.
-func (d *Decoder) values(j *jx.Decoder, f Field, depth int) error {
+func (d *Decoder) values(j *walk.Cursor, f Field, depth int) error {
 	if depth > maxDepth {
 		return errDeep
 	}
-	switch j.Next() {
-	case jx.Array:
-		return j.Arr(func(j *jx.Decoder) error { return d.values(j, f, depth+1) })
-	case jx.Object:
+	switch j.Peek() {
+	case '[':
+		return j.Elements(func() error { return d.values(j, f, depth+1) })
+	case '{':
 		return d.object(j, f, depth)
 	}
 	return j.Skip()
 }
 
 // object reads a span or an envelope; only its keys tell which.
-func (d *Decoder) object(j *jx.Decoder, in Field, depth int) error {
+func (d *Decoder) object(j *walk.Cursor, in Field, depth int) error {
 	s, mark := d.begin(), d.mark()
 	outerResource, outerScope := d.resource, d.scope
 	var byProcess map[string][]Attr
 	envelope := false
-	err := j.ObjBytes(func(j *jx.Decoder, key []byte) error {
+	err := j.Members(func(key []byte) error {
 		switch f := FieldOf(key); {
 		case f == Ignored:
 			return j.Skip()
@@ -96,8 +94,8 @@ func (d *Decoder) complete(inside []Span, envelope *Span, byProcess map[string][
 	}
 }
 
-func (d *Decoder) processes(j *jx.Decoder, into map[string][]Attr, depth int) error {
-	return members(j, func(j *jx.Decoder, id []byte) error {
+func (d *Decoder) processes(j *walk.Cursor, into map[string][]Attr, depth int) error {
+	return j.Members(func(id []byte) error {
 		var holder Span
 		err := d.structure(&holder, process, j, depth+1)
 		into[string(id)] = holder.Resource
@@ -105,29 +103,21 @@ func (d *Decoder) processes(j *jx.Decoder, into map[string][]Attr, depth int) er
 	})
 }
 
-// members is ObjBytes, but passes over anything that is not an object.
-func members(j *jx.Decoder, f func(*jx.Decoder, []byte) error) error {
-	if j.Next() != jx.Object {
-		return j.Skip()
-	}
-	return j.ObjBytes(f)
-}
-
-func (d *Decoder) field(s *Span, f Field, j *jx.Decoder, depth int) error {
-	if next := j.Next(); f >= Attributes && (next == jx.Object || next == jx.Array) {
+func (d *Decoder) field(s *Span, f Field, j *walk.Cursor, depth int) error {
+	if next := j.Peek(); f >= Attributes && (next == '{' || next == '[') {
 		return d.structure(s, f, j, depth+1)
 	}
 	if j == &d.inner && f >= Attributes {
 		return j.Skip() // JSON inside a string inside a string
 	}
-	text, err := scalar.JSON(j)
+	text, err := j.Text()
 	if err != nil {
 		return err
 	}
 	return d.set(s, f, text)
 }
 
-func (d *Decoder) structure(s *Span, f Field, j *jx.Decoder, depth int) error {
+func (d *Decoder) structure(s *Span, f Field, j *walk.Cursor, depth int) error {
 	if depth > maxDepth {
 		return errDeep
 	}
@@ -143,10 +133,10 @@ func (d *Decoder) structure(s *Span, f Field, j *jx.Decoder, depth int) error {
 		d.attrs = append(d.attrs, own...)
 		return err
 	}
-	if j.Next() == jx.Array {
-		return j.Arr(func(j *jx.Decoder) error { return d.structure(s, f, j, depth+1) })
+	if j.Peek() == '[' {
+		return j.Elements(func() error { return d.structure(s, f, j, depth+1) })
 	}
-	return members(j, func(j *jx.Decoder, key []byte) error {
+	return j.Members(func(key []byte) error {
 		switch inner := FieldOf(key); {
 		case f == context && inner < Attributes && inner != Ignored, f == status && (inner == statusCode || inner == message):
 			return d.field(s, inner, j, depth)
@@ -164,31 +154,58 @@ func (d *Decoder) structure(s *Span, f Field, j *jx.Decoder, depth int) error {
 }
 
 // attributes reads a list of key-value pairs, an object, or a list of objects.
-func (d *Decoder) attributes(s *Span, j *jx.Decoder, tagged bool, depth int) error {
+func (d *Decoder) attributes(s *Span, j *walk.Cursor, tagged bool, depth int) error {
 	if depth > maxDepth {
 		return errDeep
 	}
-	if j.Next() != jx.Array {
+	if j.Peek() != '[' {
 		return d.pairs(s, j, tagged, depth)
 	}
-	return j.Arr(func(j *jx.Decoder) error {
-		if j.Next() == jx.String && j != &d.inner {
+	return j.Elements(func() error {
+		if taken, err := d.otlpPair(s, j); taken {
+			return err
+		}
+		if j.Peek() == '"' && j != &d.inner {
 			return d.field(s, Attributes, j, depth)
 		}
 		return d.pairs(s, j, tagged, depth)
 	})
 }
 
+// otlpPair reads an attribute with a string or an integer, if it is spelled as
+// exporters spell it. That is most of an export, so it is matched as a whole.
+func (d *Decoder) otlpPair(s *Span, j *walk.Cursor) (taken bool, err error) {
+	start := j.Offset()
+	if j.Take(`{"key":`) {
+		name, ok := j.Plain()
+		if ok && (j.Take(`,"value":{"stringValue":`) || j.Take(`,"value":{"intValue":`)) {
+			key := d.Keys(name)
+			value, plain := j.Plain()
+			if !plain && key == 0 {
+				err = j.Skip()
+			} else if !plain {
+				value, err = j.Text()
+			}
+			if err != nil || j.Take("}}") {
+				d.attr(s, key, name, value)
+				return true, err
+			}
+		}
+	}
+	j.Seek(start)
+	return false, nil
+}
+
 // pairs reads an object that is one key-value pair, or whose members each are.
-func (d *Decoder) pairs(s *Span, j *jx.Decoder, tagged bool, depth int) error {
+func (d *Decoder) pairs(s *Span, j *walk.Cursor, tagged bool, depth int) error {
 	var name, early []byte
-	return members(j, func(j *jx.Decoder, key []byte) (err error) {
+	return j.Members(func(key []byte) (err error) {
 		switch string(key) {
 		case "key", "Key":
-			if name, err = scalar.JSON(j); err != nil || early == nil {
+			if name, err = j.Text(); err != nil || early == nil {
 				return err
 			}
-			return d.pair(s, name, jx.DecodeBytes(early), tagged, depth)
+			return d.pair(s, name, walk.New(early), tagged, depth)
 		case "value", "Value":
 			if name != nil {
 				return d.pair(s, name, j, tagged, depth)
@@ -204,7 +221,7 @@ func (d *Decoder) pairs(s *Span, j *jx.Decoder, tagged bool, depth int) error {
 	})
 }
 
-func (d *Decoder) pair(s *Span, name []byte, j *jx.Decoder, tagged bool, depth int) error {
+func (d *Decoder) pair(s *Span, name []byte, j *walk.Cursor, tagged bool, depth int) error {
 	if tagged {
 		if taken, err := d.tag(s, name, j); taken {
 			return err
@@ -220,24 +237,24 @@ func (d *Decoder) pair(s *Span, name []byte, j *jx.Decoder, tagged bool, depth i
 }
 
 // attributeValue returns the text of a value, whether or not it is wrapped with its type.
-func attributeValue(j *jx.Decoder, depth int) (text []byte, err error) {
+func attributeValue(j *walk.Cursor, depth int) (text []byte, err error) {
 	if depth > maxDepth {
 		return nil, errDeep
 	}
-	switch j.Next() {
-	case jx.Array:
-		err = j.Arr(func(j *jx.Decoder) (err error) {
+	switch j.Peek() {
+	case '[':
+		err = j.Elements(func() (err error) {
 			if text != nil {
 				return j.Skip()
 			}
 			text, err = attributeValue(j, depth+1)
 			return err
 		})
-	case jx.Object:
-		err = j.ObjBytes(func(j *jx.Decoder, key []byte) (err error) {
+	case '{':
+		err = j.Members(func(key []byte) (err error) {
 			switch string(key) {
 			case "stringValue", "intValue", "doubleValue", "boolValue", "string_value", "int_value", "double_value", "bool_value":
-				text, err = scalar.JSON(j)
+				text, err = j.Text()
 			case "arrayValue", "array_value", "values", "Value":
 				text, err = attributeValue(j, depth+1)
 			default:
@@ -246,7 +263,7 @@ func attributeValue(j *jx.Decoder, depth int) (text []byte, err error) {
 			return err
 		})
 	default:
-		text, err = scalar.JSON(j)
+		text, err = j.Text()
 	}
 	return text, err
 }

@@ -5,12 +5,12 @@ package span
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 
-	"github.com/go-faster/jx"
-
 	"github.com/ratelog/ratelog/ingest/internal/scalar"
+	"github.com/ratelog/ratelog/ingest/internal/walk"
 )
 
 // A Kind is a span's part in a remote call.
@@ -85,27 +85,31 @@ type Decoder struct {
 	// The resource and the scope that the envelope has given so far.
 	resource []Attr
 	scope    []byte
-	inner    jx.Decoder
+	inner    walk.Cursor
 }
 
 // finish ends a document.
 func (d *Decoder) finish(err error) error {
 	if err == nil {
-		d.flush()
+		d.deliver()
 	}
 	d.spans, d.attrs, d.arena, d.resource, d.scope = d.spans[:0], d.attrs[:0], d.arena[:0], nil, nil
 	return err
 }
 
-func (d *Decoder) flush() {
+func (d *Decoder) deliver() {
 	for i := range d.spans {
 		d.Deliver(&d.spans[i])
 	}
 	d.delivered += len(d.spans)
+	d.spans = d.spans[:0]
+}
+
+// flush delivers the spans so far, in the middle of a document.
+func (d *Decoder) flush() {
+	d.deliver()
 	// The envelope's resource still points into the old attributes and arena.
-	if d.spans = d.spans[:0]; len(d.attrs) > batchSpans {
-		d.attrs, d.arena = make([]Attr, 0, cap(d.attrs)), make([]byte, 0, cap(d.arena))
-	}
+	d.attrs, d.arena = make([]Attr, 0, len(d.attrs)), make([]byte, 0, len(d.arena))
 }
 
 // mark returns a place among the spans, for since.
@@ -161,15 +165,19 @@ func (d *Decoder) id(text []byte) []byte {
 			return d.binaryID(raw[:size])
 		}
 	}
-	var nonzero, upper bool
-	for _, c := range text {
-		nonzero, upper = nonzero || c != '0', upper || c-'A' < 6
+	if len(text) == 16 || len(text) == 32 {
+		// Digits and lower-case letters all have this bit.
+		const lower = 0x2020202020202020
+		all := uint64(lower)
+		for at := 0; at < len(text); at += 8 {
+			all &= binary.LittleEndian.Uint64(text[at:])
+		}
+		if all != lower {
+			text = bytes.ToLower(text)
+		}
 	}
-	switch {
-	case !nonzero || scalar.Null(text):
+	if scalar.Null(text) || text[0] == '0' && len(bytes.TrimLeft(text, "0")) == 0 {
 		return nil
-	case upper && (len(text) == 16 || len(text) == 32):
-		return bytes.ToLower(text)
 	}
 	return text
 }
@@ -182,15 +190,16 @@ func (d *Decoder) binaryID(raw []byte) []byte {
 }
 
 func instant(text []byte) int64 {
+	if ns, ok := scalar.Digits(text); ok && scalar.Believable(ns) {
+		return ns
+	}
 	var clock scalar.Clock
 	ns, _ := clock.Text(text)
 	return ns
 }
 
 func kindOf(text []byte) Kind {
-	if i := bytes.LastIndexAny(text, "._"); i >= 0 {
-		text = text[i+1:]
-	}
+	text = bytes.TrimPrefix(bytes.TrimPrefix(text, []byte("SPAN_KIND_")), []byte("SpanKind."))
 	switch string(text) {
 	case "3", "CLIENT", "Client", "client":
 		return Client

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/ratelog/ratelog/ingest/internal/dialect"
 )
@@ -48,17 +49,16 @@ func (s roles) has(r dialect.Role) bool { return s&(1<<r) != 0 }
 const sameStart = 1e6
 
 // link makes the nodes of a trace, without repeats, and relates them.
-func (r *resolver) link(entries []keyedEntry) {
-	slices.SortFunc(entries, func(x, y keyedEntry) int {
-		a, b := x.entry, y.entry
+func (r *resolver) link(entries []entry) {
+	slices.SortFunc(entries, func(a, b entry) int {
 		if c := cmp.Or(cmp.Compare(a.u64(spanAt), b.u64(spanAt)), cmp.Compare(a.start(), b.start())); c != 0 {
 			return c
 		}
 		return bytes.Compare(a, b)
 	})
 	r.nodes = r.nodes[:0]
-	for _, k := range entries {
-		e, id := k.entry, k.entry.u64(spanAt)
+	for _, e := range entries {
+		id := e.u64(spanAt)
 		if i := len(r.nodes) - 1; i >= 0 && id != 0 && r.nodes[i].id == id && e.start()-r.nodes[i].start() < sameStart && !distinctAttempts(e, r.nodes[i].entry) {
 			kept := &r.nodes[i]
 			if kept.copies++; cmp.Or(cmp.Compare(e.u32(tokensAt), kept.u32(tokensAt)), len(e)-len(kept.entry)) > 0 {
@@ -91,7 +91,7 @@ func (r *resolver) sortDown() {
 			n := &r.nodes[at]
 			n.visited, r.stack = true, append(r.stack, at)
 			if id := n.u64(parentAt); id != 0 {
-				if p, ok := slices.BinarySearchFunc(r.nodes, id, func(n node, id uint64) int { return cmp.Compare(n.id, id) }); ok {
+				if p := sort.Search(len(r.nodes), func(p int) bool { return r.nodes[p].id >= id }); p < len(r.nodes) && r.nodes[p].id == id {
 					n.parent = int32(p)
 				}
 			}

@@ -3,6 +3,7 @@ package tree
 import (
 	"cmp"
 	"context"
+	"math/bits"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -18,7 +19,7 @@ import (
 const (
 	// groupBytes is the least that is resolved at a time. Small parts are joined,
 	// since the table merges few long runs faster than many short ones.
-	groupBytes = 4 << 20
+	groupBytes = 1 << 20
 	// loadedBytes is about how much all goroutines together may have loaded.
 	loadedBytes = 512 << 20
 )
@@ -94,59 +95,96 @@ type resolver struct {
 	sources  map[rawSource]record.Source
 	err      error
 
-	loaded [][]byte // buffers for the blocks on disk
-	keyed  []keyedEntry
-	traces []traceRange
+	// The group at hand. Buffers receive its blocks from disk.
+	blocks, buffers [][]byte
+	places          []place
+	traces          []trace
+	slots           []int32
 
 	// The trace at hand.
+	entries      []entry
 	nodes        []node
 	order, stack []int32
 	inner, outer dialect.Record
 	owner        dialect.Record
 }
 
-type keyedEntry struct {
-	trace uint64
-	entry entry
-}
+// A place locates a stored entry, and links it to the one before it in its trace.
+type place struct{ block, offset, previous int32 }
 
-type traceRange struct {
-	start    int64
-	from, to int
+// A trace is the list of places that ends at last.
+type trace struct {
+	id    uint64
+	start int64
+	last  int32
 }
 
 // group resolves the traces in some blocks, earliest first.
 func (r *resolver) group(blocks []spool.Block) error {
-	r.keyed, r.traces = r.keyed[:0], r.traces[:0]
-	for i, block := range blocks {
-		if i == len(r.loaded) {
-			r.loaded = append(r.loaded, nil)
-		}
-		data, err := r.store.spool.Get(block, &r.loaded[i])
-		if err != nil {
-			return err
-		}
-		for len(data) > 0 {
-			e := entry(data[:entry(data).u32(sizeAt)])
-			r.keyed, data = append(r.keyed, keyedEntry{e.u64(traceAt), e}), data[len(e):]
-		}
+	if err := r.load(blocks); err != nil {
+		return err
 	}
-	slices.SortFunc(r.keyed, func(a, b keyedEntry) int { return cmp.Compare(a.trace, b.trace) })
-	for from, to := 0, 0; from < len(r.keyed); from = to {
-		start := int64(0)
-		for ; to < len(r.keyed) && r.keyed[to].trace == r.keyed[from].trace; to++ {
-			start = max(start, r.keyed[to].entry.start())
+	r.gather()
+	slices.SortFunc(r.traces, func(a, b trace) int {
+		if a.start != b.start {
+			return cmp.Compare(a.start, b.start)
 		}
-		r.traces = append(r.traces, traceRange{start, from, to})
-	}
-	slices.SortFunc(r.traces, func(a, b traceRange) int { return cmp.Or(cmp.Compare(a.start, b.start), a.from-b.from) })
+		return cmp.Compare(a.id, b.id)
+	})
 	for _, t := range r.traces {
-		r.link(r.keyed[t.from:t.to])
+		r.entries = r.entries[:0]
+		for at := t.last; at != none; at = r.places[at].previous {
+			r.entries = append(r.entries, r.entryAt(r.places[at]))
+		}
+		r.link(r.entries)
 		if r.count(); r.err != nil {
 			return r.err
 		}
 	}
 	clear(blocks) // lets their memory go
-	clear(r.keyed)
 	return r.batch.Flush()
+}
+
+func (r *resolver) entryAt(p place) entry {
+	e := entry(r.blocks[p.block][p.offset:])
+	return e[:e.u32(sizeAt)]
+}
+
+func (r *resolver) load(blocks []spool.Block) error {
+	r.blocks, r.places = r.blocks[:0], r.places[:0]
+	for i, block := range blocks {
+		if i == len(r.buffers) {
+			r.buffers = append(r.buffers, nil)
+		}
+		data, err := r.store.spool.Get(block, &r.buffers[i])
+		if err != nil {
+			return err
+		}
+		r.blocks = append(r.blocks, data)
+		for at := 0; at < len(data); at += int(entry(data[at:]).u32(sizeAt)) {
+			r.places = append(r.places, place{int32(i), int32(at), none})
+		}
+	}
+	return nil
+}
+
+// gather links the places by trace. A trace's id is a hash, so it indexes a table as it is.
+func (r *resolver) gather() {
+	size := 2 << bits.Len(uint(len(r.places)))
+	r.traces, r.slots = r.traces[:0], slices.Grow(r.slots[:0], size)[:size]
+	clear(r.slots)
+	for i := range r.places {
+		e := r.entryAt(r.places[i])
+		id := e.u64(traceAt)
+		at := int(id>>8) & (size - 1)
+		for r.slots[at] != 0 && r.traces[r.slots[at]-1].id != id {
+			at = (at + 1) & (size - 1)
+		}
+		if r.slots[at] == 0 {
+			r.traces = append(r.traces, trace{id: id, last: none})
+			r.slots[at] = int32(len(r.traces))
+		}
+		t := &r.traces[r.slots[at]-1]
+		r.places[i].previous, t.last, t.start = t.last, int32(i), max(t.start, e.start())
+	}
 }

@@ -129,7 +129,7 @@ func (w *Writer) Add(s *span.Span, n *dialect.Node, place uint64) error {
 		trace = hash(s.ID)
 	}
 	if trace == 0 {
-		trace = place * 0x9e3779b97f4a7c15
+		trace = hash(le.AppendUint64(nil, place))
 	}
 	end := s.End
 	if end < s.Start || end-s.Start > int64(dialect.MaxDuration) {

@@ -47,23 +47,18 @@ func (p pool) timeOf(point int) time.Time {
 	return p.Charts.Start.Add(time.Duration(int64(point)*p.Charts.StepSeconds) * time.Second)
 }
 
-// spark scales demand to the limit of its time or, with none known, to just over its peak.
-func (p pool) spark(id record.Budget) doc.Spark {
+// spark scales demand to the limit of its time.
+func (p pool) spark(id record.Budget) *doc.Spark {
 	values := p.demand(id)
 	if values == nil {
 		return nil
 	}
-	const cells = 24
-	shares, peak := make([]float64, min(cells, len(values))), slices.Max(values)
+	b, cells := p.Budgets[id], make([]float64, min(28, len(values)))
 	for i, v := range values {
-		ceiling := limitAt(p.Budgets[id], p.timeOf(i))
-		if ceiling == 0 {
-			ceiling = peak
-		}
-		cell := &shares[i*len(shares)/len(values)]
-		*cell = max(*cell, float64(v)/float64(ceiling+1))
+		cell := &cells[i*len(cells)/len(values)]
+		*cell = max(*cell, float64(v)/float64(max(limitAt(b, p.timeOf(i)), 1)))
 	}
-	return chart.Spark(shares)
+	return chart.Spark(cells, when(b.Limit != nil, "limit"))
 }
 
 func (p pool) demandChart(id record.Budget, height float64) *doc.Figure {

@@ -147,9 +147,6 @@ func (p pool) demandLine() doc.Fact {
 	}
 	spark := p.spark(id)
 	line += or(b.PeakShare, func(s float64) text { return ", " + percent(s) + " of limit" }, " "+counted(id))
-	if b.Limit != nil && slices.Contains(spark, doc.SparkFull) {
-		line += " (█~=~over)"
-	}
 	return doc.Fact{Label: "Demand", Spark: spark, Text: either(spark == nil, capital(line), line) + when(p.Demand.MayIncludeRetries, "; may~include~retries")}
 }
 
@@ -210,6 +207,9 @@ func (p pool) next() text {
 	case analyze.AdviceNoQuota:
 		return sentences(when(len(p.asides()) == 0 && p.throttled(), "Retry with backoff, or buy provisioned throughput."), p.provisioning())
 	default:
+		if b := p.Budgets[p.Tightest()]; b != nil && b.Limit == nil && p.Quiet {
+			return sentences(p.enough(), "Give your limits with `--limit` to compare.")
+		}
 		return settle
 	}
 }

@@ -151,7 +151,7 @@ func headline(r *analyze.Result, pools []pool) text {
 	}
 	return doc.Textf("Rate limits refused %s%s%s; %s.", when(h.floor, "at least "), some(h.refused, "call"),
 		when(len(pools) > 1, " in "+count(h.pools)+" of "+some(len(pools), "pool")),
-		either(h.failed > 0, count(h.failed)+" "+was(h.failed)+" never served", either(h.refused == 1, "it was", "all were")+" served on a retry"))
+		either(h.failed > 0, either(h.failed == 1 && h.refused == 1, "it", count(h.failed))+" "+was(h.failed)+" never served", either(h.refused == 1, "it was", "all were")+" served on a retry"))
 }
 
 func tiles(r *analyze.Result, pools []pool) doc.Tiles {

@@ -137,14 +137,19 @@ func Peaks(values []int64, n int) (peaks []int64, each int) {
 	return peaks, each
 }
 
-// Spark draws values that are shares of a ceiling. Those that reach it are full.
-func Spark(shares []float64) doc.Spark {
-	spark := make(doc.Spark, len(shares))
-	for i, share := range shares {
-		spark[i] = doc.SparkFull
-		if share < 1 {
-			spark[i] = uint8(math.Ceil(max(share, 0) * (doc.SparkFull - 1)))
-		}
+// Spark draws values and, if it has a name, a line at 1.
+func Spark(values []float64, line doc.Text) *doc.Spark {
+	top := slices.Max(values)
+	if top <= 0 {
+		return nil
+	}
+	spark := &doc.Spark{Name: line}
+	if line != "" {
+		top = max(top, 1)
+		spark.Line = 1 / top
+	}
+	for _, v := range values {
+		spark.Heights = append(spark.Heights, max(v, 0)/top)
 	}
 	return spark
 }

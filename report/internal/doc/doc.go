@@ -2,7 +2,10 @@
 // text and drawn figures. It knows nothing of rate limits.
 package doc
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // A Document is a title and its blocks.
 type Document struct {
@@ -80,7 +83,7 @@ type Facts []Fact
 type Fact struct {
 	Label, Text Text
 	// Spark goes before the text.
-	Spark Spark
+	Spark *Spark
 }
 
 // Stated returns the facts that have text.
@@ -94,19 +97,30 @@ func (f Facts) Stated() Facts {
 	return stated
 }
 
-// A Spark is a chart of one line's height. Each level is from 0 to SparkFull.
-type Spark []uint8
+// A Spark is a chart of one line's height.
+type Spark struct {
+	// Heights are from 0 to 1.
+	Heights []float64
+	// Line, if it is not 0, is the height of a level that Name names.
+	Line float64
+	Name Text
+}
 
-// SparkFull is the level that stands out from all the others.
-const SparkFull = 7
-
-// String draws the levels in block characters.
-func (s Spark) String() string {
-	blocks, line := []rune(" ▁▂▃▄▅▆█"), make([]rune, len(s))
-	for i, level := range s {
-		line[i] = blocks[max(level, 1)]
+// Blocks draws the spark in characters, and says which is as high as its line.
+func (s *Spark) Blocks() (drawn, key string) {
+	blocks := []rune("▁▁▂▃▄▅▆▇█")
+	level := func(height float64) int { return int(math.Round(8 * height)) }
+	for _, h := range s.Heights {
+		n := level(h)
+		if s.Line > 0 && h > s.Line {
+			n = min(max(n, level(s.Line)+1, 2), 8)
+		}
+		drawn += string(blocks[n])
 	}
-	return string(line)
+	if s.Line > 0 {
+		key = " (" + s.Name.Bare() + " " + string(blocks[level(s.Line)]) + ")"
+	}
+	return drawn, key
 }
 
 // A Card is a verdict on one subject, with its grounds.

@@ -43,8 +43,9 @@ func block(b doc.Block) []string {
 	case doc.Facts:
 		var lines []string
 		for _, f := range b.Stated() {
-			if len(f.Spark) > 0 {
-				f.Text = doc.Code(f.Spark.String()) + " " + f.Text
+			if f.Spark != nil {
+				drawn, key := f.Spark.Blocks()
+				f.Text = doc.Code(drawn) + doc.Plain(key) + " " + f.Text
 			}
 			lines = append(lines, "- **"+inline(f.Label)+":** "+inline(f.Text))
 		}

@@ -90,12 +90,12 @@ func glyph(p doc.Pen) string {
 	}
 }
 
-// spark draws the bars that are full, or those that are not.
-func spark(s doc.Spark, full bool) string {
+// spark draws the bars that are over the line, or those that are not, in a box 1 high.
+func spark(s *doc.Spark, over bool) string {
 	var d []byte
-	for i, level := range s {
-		if (level == doc.SparkFull) == full {
-			d = fmt.Appendf(d, "M%d 8h.8v-%.1fh-.8z", i, max(float64(level)*8/doc.SparkFull, 0.4))
+	for i, h := range s.Heights {
+		if (s.Line > 0 && h > s.Line) == over {
+			d = fmt.Appendf(d, "M%d 0h.8v%.2fh-.8z", i, max(h, 0.04))
 		}
 	}
 	return string(d)

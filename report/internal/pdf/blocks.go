@@ -149,7 +149,7 @@ func (s *sheet) facts(facts doc.Facts, w float64) []box {
 	var rows []box
 	for _, f := range facts {
 		value := s.text(f.Text, body, w-offset)
-		if len(f.Spark) > 0 {
+		if f.Spark != nil {
 			value = beside(s.spark(f.Spark), sparkWidth+8, s.text(f.Text, body, w-offset-sparkWidth-8))
 		}
 		rows = append(rows, beside(s.text(f.Label, label, offset), offset, value))

@@ -127,15 +127,19 @@ func (s *sheet) shape(pen doc.Pen, points []fpdf.PointType) {
 
 const sparkWidth = 110
 
-func (s *sheet) spark(levels doc.Spark) box {
+func (s *sheet) spark(spark *doc.Spark) box {
+	const tall = 10.5
 	return box{body.leading(), func(x, y float64) {
-		step := sparkWidth / float64(len(levels))
-		for i, level := range levels {
-			ink, h := doc.Main, max(9.5*float64(level)/doc.SparkFull, 0.5)
-			if level == doc.SparkFull {
+		step, base := sparkWidth/float64(len(spark.Heights)), y+11
+		for i, h := range spark.Heights {
+			ink := doc.Main
+			if spark.Line > 0 && h > spark.Line {
 				ink = doc.Alarm
 			}
-			s.fill(x+float64(i)*step, y+10.5-h, step*0.8, h, inks[ink])
+			s.fill(x+float64(i)*step, base, step*0.8, -max(tall*h, 0.5), inks[ink])
+		}
+		if spark.Line > 0 {
+			s.rule(x, base-tall*spark.Line, sparkWidth, black, 0.5)
 		}
 	}}
 }

@@ -118,7 +118,11 @@ func (s *screen) facts(facts doc.Facts) {
 	for _, f := range facts {
 		label := f.Label.Bare()
 		label = indent + label + strings.Repeat(" ", widest+2-uniseg.StringWidth(label))
-		s.hang(label, doc.Join("  ", doc.Plain(f.Spark.String()), f.Text), "")
+		if f.Spark != nil {
+			drawn, key := f.Spark.Blocks()
+			f.Text = doc.Plain(drawn+key) + " " + f.Text
+		}
+		s.hang(label, f.Text, "")
 	}
 }
 

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ratelog/ratelog/analyze"
@@ -32,18 +33,30 @@ func Case(r *analyze.Request) *Document {
 		d.Title, d.Footer = "No quota request", "Made by ratelog."
 		card := p.card()
 		card.Facts = append(card.Facts, doc.Fact{Label: "Gate", Text: q.gate()})
-		d.Add(card, doc.Figures{p.demandChart(p.Tightest(), 9)}, p.demandTable(), doc.Note(percentiles), doc.Facts{{Label: "Calls", Text: p.callSizes()}}, q.rates())
-		return &Document{blocks: d}
+		if d.Add(card); p.Demand.Calls > 0 {
+			d.Add(doc.Figures{p.demandChart(p.Tightest(), 9)}, p.demandTable(), doc.Note(percentiles), append(q.rates(), doc.Fact{Label: "Calls", Text: p.callSizes()}))
+		}
+		return built(d)
 	}
+	form := func() *doc.Document { return &doc.Document{Blocks: []doc.Block{q.formText()}} }
+	return lazily(form, func() *doc.Document { return q.attachment(d) })
+}
+
+func (q request) attachment(d *doc.Document) *doc.Document {
+	p := q.pool
 	d.Add(doc.Lead(q.opening()), q.limitTable())
 	d.Section(minor("Use case"), q.useCase()...)
 	d.Section(minor("Why we are asking"), doc.Facts{
-		{Label: "User impact", Text: q.impact()},
-		{Label: "Limit reached", Text: q.reached()},
-		{Label: "Present use", Text: q.gate()},
+		{Label: "Impact", Text: q.impact()},
+		{Label: "Cause", Text: q.reached()},
+		{Label: "Usage", Text: q.gate()},
 	}, doc.Figures{p.demandChart(q.Limits[0].Budget, 9)})
-	d.Section(minor("Demand, with retries removed"), p.demandTable(), doc.Note(q.measure()), q.rates(), doc.Facts{{Label: "Request size", Text: p.callSizes()}})
-	d.Section(minor("How the figure was reached"), doc.List(q.arithmetic()), doc.Facts{{Label: "Measured growth", Text: q.growth()}, {Label: "Assumptions", Text: q.assumptions()}},
+	d.Section(minor("Demand, with retries removed"), p.demandTable(), doc.Note(q.measure()), append(q.rates(), doc.Fact{Label: "Calls", Text: p.callSizes()}))
+	var steps doc.Facts
+	for i, line := range q.arithmetic() {
+		steps = append(steps, doc.Fact{Label: capital(unit(q.Limits[i].Budget)), Text: line})
+	}
+	d.Section(minor("How the figure was reached"), append(steps, doc.Fact{Label: "Measured", Text: q.growth()}, doc.Fact{Label: "Assumed", Text: q.assumptions()}),
 		doc.Figures{p.curveChart(), p.trendChart()})
 	if p.bestRemedy() != nil {
 		d.Section(minor("What we tried in replay"), p.remedyTable(outwardName), doc.Note(sentences(q.remedyCosts(), calibration(p.WhatIf.Calibration))))
@@ -54,7 +67,7 @@ func Case(r *analyze.Request) *Document {
 	}
 	d.Section(minor("Refused requests that you can look up"), examples)
 	d.Section(minor("Method and limits of the data"), doc.Note(sentences("Rule "+p.rule(), p.estimates(), q.caveats())))
-	return &Document{blocks: d, pasted: &doc.Document{Blocks: []doc.Block{q.formText()}}}
+	return d
 }
 
 // CaseNotes returns advice for the sender of a request, which is no part of it.
@@ -66,6 +79,9 @@ func CaseNotes(r *analyze.Request) []string {
 	f := q.Form
 	notes := bullets(
 		when(q.Gate.State == "not_passed", "The provider's gate is not passed, so it may turn this request down."),
+		when(slices.ContainsFunc(q.Limits, q.inferred), "The present limit is inferred. Look it up in the provider's console and pass it with --limit before you send this."),
+		q.pool.doubt(),
+		q.cheaperFix(),
 		doc.Plain(f.Route),
 		when(f.Supply != "", "The form also asks for "+doc.Plain(f.Supply)+"."),
 		when(q.BelowTiers, "A present limit is below the lowest published tier. If your own project or workspace sets it, you can raise it yourself."),
@@ -75,6 +91,14 @@ func CaseNotes(r *analyze.Request) []string {
 		lines = append(lines, n.Bare())
 	}
 	return lines
+}
+
+func (q request) cheaperFix() text {
+	r := q.pool.bestRemedy()
+	if r == nil || q.pool.askAfter(r) != nothing {
+		return ""
+	}
+	return "In replay, " + remedyKind(r) + " leaves nothing to ask for. Expect to be asked why that will not do."
 }
 
 func (q request) subject() text {
@@ -94,7 +118,7 @@ func (q request) words(id record.Budget) text {
 
 func (q request) opening() text {
 	return "Please raise " + series(each(q.Limits, func(l analyze.RequestedLimit) text {
-		return q.words(l.Budget) + " from " + when(q.inferred(l), "about ") + count(l.Present) + " to " + count(l.Requested)
+		return q.words(l.Budget) + " from " + q.pool.present(l.Budget) + " to " + count(l.Requested)
 	})...) + "."
 }
 
@@ -108,7 +132,7 @@ func (q request) limitTable() doc.Table {
 		multiple := or(q.pool.Budgets[l.Budget].Sizing, func(s analyze.Sizing) text {
 			return or(s.Multiple, func(m float64) text { return decimal(m, 1) + "×" }, "")
 		}, "")
-		t.Row(capital(q.words(l.Budget))+when(l.Budget.Period() > 0, " ("+unit(l.Budget)+")"), when(q.inferred(l), "≈")+count(l.Present), "*"+count(l.Requested)+"*", multiple, when(l.Units > 0, count(l.Units)))
+		t.Row(capital(q.words(l.Budget))+when(l.Budget.Period() > 0, " ("+unit(l.Budget)+")"), q.pool.present(l.Budget), "*"+count(l.Requested)+"*", multiple, when(l.Units > 0, count(l.Units)))
 	}
 	return t.Trimmed()
 }
@@ -124,10 +148,13 @@ func (q request) useCase() []doc.Block {
 func (q request) impact() text {
 	p, i := q.pool, q.pool.Impact
 	if i.RefusedCalls == 0 {
-		return "Our logs show no refusal yet; demand leaves too little headroom."
+		l := q.Limits[0]
+		return "Our logs record no refusal" + or(p.Budgets[l.Budget].Utilisation, func(u float64) text {
+			return ", but our demand needs " + p.about() + percent(u) + " of the present " + unit(l.Budget) + " limit"
+		}, "") + "."
 	}
 	return sentences(
-		doc.Textf("%s%s of %s (%s) %s refused with a rate limit error, in %s on %s.", when(!p.Retries.Visible, "At least "), count(i.RefusedCalls), some(p.Totals.Calls, "call"),
+		doc.Textf("%s%s (%s) %s refused with a rate limit error, in %s on %s.", when(!p.Retries.Visible || p.WeightedTotals != nil, "At least "), some(i.RefusedCalls, "call"),
 			percent(i.RefusedShare), was(i.RefusedCalls), some(i.ThrottledMinutes, "minute"), some(i.ThrottledDays, "day")),
 		when(i.FailedCalls > 0, count(i.FailedCalls)+" failed outright."),
 		when(i.Waits.Calls > 0, count(i.Waits.Calls)+" "+was(i.Waits.Calls)+" served after a delay of "+waits(i.Waits)+"."),
@@ -137,13 +164,15 @@ func (q request) impact() text {
 func (q request) reached() text {
 	p := q.pool
 	basis := either(p.Binding.Basis == analyze.Stated, "as your error responses state", known(p.Binding.Basis))
-	parts := []text{when(p.throttled() && p.Binding.Budget.Metered(), capital(q.words(p.Binding.Budget))+", "+basis+".")}
+	parts := []text{when(p.throttled() && p.Binding.Budget.Metered(), "The limit reached was "+q.words(p.Binding.Budget)+", "+basis+".")}
 	for _, l := range q.Limits {
 		parts = append(parts, p.nearLimit(l.Budget))
 	}
 	if o := p.Oversize; o != nil {
 		parts = append(parts, some(o.Calls, "call")+" exceeded the whole limit"+
-			or(o.FitsAt, func(n int64) text { return "; the largest needs " + when(o.Estimated, "about ") + quantity(n, o.Budget) }, "")+".")
+			or(o.FitsAt, func(n int64) text {
+				return "; the largest needs " + when(o.Estimated, "about ") + quantity(n, o.Budget)
+			}, "")+".")
 	}
 	return sentences(append(parts, p.belowLimit())...)
 }
@@ -192,8 +221,10 @@ func (q request) arithmetic() []text {
 
 func (q request) growth() text {
 	p := q.pool
-	return sentences(or(p.Trend.Forecast, forecast, "The period is too short or uneven to measure a trend."),
-		or(p.History.GrowthPerTurn, func(n float64) text { return when(n >= 1, "Conversations grow by "+rounded(n)+" input tokens per turn (median).") }, ""))
+	return sentences(or(p.Trend.Forecast, func(f analyze.Forecast) text { return when(f.Growing, "Demand grows by ") + forecast(f) }, "The period is too short or uneven to measure a trend."),
+		or(p.History.GrowthPerTurn, func(n float64) text {
+			return when(n >= 1, "Conversations grow by "+rounded(n)+" input tokens per turn (median).")
+		}, ""))
 }
 
 func (q request) assumptions() text {

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ratelog/ratelog/analyze"
@@ -80,7 +81,9 @@ func (p pool) demandChart(id record.Budget, height float64) *doc.Figure {
 	step := int64(group) * p.Charts.StepSeconds
 	plot.Caption = sentences(
 		either(daily(id), "The day's total so far.", either(step > 60, "Each column is the busiest calendar minute in "+duration(step*1000)+".", "Each column is a calendar minute.")),
-		"Each call counts once, served or not.", when(p.WeightedTotals != nil, "Estimated from sampled traces."))
+		"Each call counts once, served or not.",
+		when(b.Limit != nil && strings.Contains(b.Algorithm, "bucket") && slices.Max(values) > *b.Limit, "A full token bucket lets one minute pass up to twice the limit."),
+		when(p.WeightedTotals != nil, "Estimated from sampled traces."))
 	area, pins := []doc.Point{at(start, 0)}, []doc.Point(nil)
 	for i, v := range values {
 		from, to := p.timeOf(i*group), p.timeOf((i+1)*group)
@@ -234,7 +237,7 @@ func (p pool) curveChart() *doc.Figure {
 		return nil
 	}
 	plot := chart.Plot{
-		Title: "Calls refused as the " + unit(w.CurveBudget) + " limit rises", Caption: "At the first try, in replay.", Height: 8,
+		Title: "Calls refused as the " + unit(w.CurveBudget) + " limit rises", Caption: "The recorded demand, without retries, growth or headroom.", Height: 8,
 		From: float64(w.Curve[0].Limit), To: float64(w.Curve[len(w.Curve)-1].Limit), Format: exactPercent,
 	}
 	curve := chart.Series{Pen: linePen}
@@ -257,12 +260,18 @@ func (p pool) curveChart() *doc.Figure {
 
 func (p pool) remedyChart() *doc.Figure {
 	w := p.WhatIf
-	bar := func(label text, e analyze.Effect, ink doc.Ink) chart.Bar {
-		return chart.Bar{Name: label, Text: count(e.RefusedCalls) + " (" + count(e.FailedCalls) + ")", Value: float64(e.RefusedCalls), Ink: ink}
+	bar := func(label text, e analyze.Effect) chart.Bar {
+		return chart.Bar{
+			Name: label, Text: count(e.FailedCalls) + " failed, " + count(e.Waits.Calls) + " delayed",
+			Value: float64(e.FailedCalls), Lesser: float64(e.Waits.Calls), Ink: doc.Alarm,
+		}
 	}
-	bars := chart.Bars{Title: "Remedies compared", Caption: "Calls refused at the first try and, in brackets, never served.", Bars: []chart.Bar{bar("No change", w.Baseline, doc.Alarm)}}
+	bars := chart.Bars{
+		Title: "Remedies compared", Bars: []chart.Bar{bar("No change", w.Baseline)},
+		Legend: []doc.Key{{Pen: doc.Pen{Ink: doc.Alarm, Stroke: doc.Fill}, Text: "Calls failed"}, {Pen: chart.Pale, Text: "Calls delayed"}},
+	}
 	for i := range w.Remedies {
-		bars.Bars = append(bars.Bars, bar(capital(remedyKind(&w.Remedies[i])), w.Remedies[i].Effect, doc.Main))
+		bars.Bars = append(bars.Bars, bar(capital(remedyKind(&w.Remedies[i])), w.Remedies[i].Effect))
 	}
 	return bars.Draw()
 }

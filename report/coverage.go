@@ -9,12 +9,14 @@ import (
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
 
+const caution text = "Caution:"
+
 // alerts returns the caveats that could change a verdict.
 func alerts(caveats []analyze.Caveat) []doc.Alert {
 	var serious []doc.Alert
 	for _, c := range caveats {
 		if c.Serious {
-			serious = append(serious, doc.Alert{Label: "Caution:", Text: doc.Plain(c.Text)})
+			serious = append(serious, doc.Alert{Label: caution, Text: doc.Plain(c.Text)})
 		}
 	}
 	return serious
@@ -130,6 +132,7 @@ const percentiles text = "Percentiles are by nearest rank over every calendar mi
 func terms(s analyze.Settings) doc.Facts {
 	return doc.Facts{
 		{Label: "Demand", Text: "Each call once, at its first attempt, served or not. " + percentiles},
+		{Label: "Peak", Text: "The demand in the busiest sliding 60 seconds. A token bucket can admit a peak of up to twice its limit."},
 		{Label: "Required", Text: "The smallest limit that admits all demand at its first try, under the provider's rule."},
 		{Label: "Enough", Text: doc.Textf("The limit that passes %s of calls at the first try, times any growth over %s days, plus %s headroom, rounded up. Above the present limit, it is the ask.",
 			exactPercent(s.Target), decimal(s.HorizonDays, 1), exactPercent(s.Headroom))},

@@ -21,6 +21,9 @@ func (p pool) incidents() []doc.Block {
 		"`ratelog explain` accounts for any one refusal.")))}
 }
 
+// worthNaming is the share that some name must have for its kind of label to get a row.
+const worthNaming = 0.05
+
 func (p pool) who() []doc.Block {
 	w := p.Who
 	if w == nil {
@@ -28,14 +31,14 @@ func (p pool) who() []doc.Block {
 	}
 	t := columns("By", "Used the "+counted(w.Budget), "Was refused")
 	for i, s := range []*analyze.Shares{w.Services, w.Routes, w.Tenants, w.Conversations} {
-		if s != nil && slices.ContainsFunc(slices.Concat(s.Used, s.Refused), func(s analyze.Share) bool { return s.Name != "" }) {
+		if s != nil && slices.ContainsFunc(slices.Concat(s.Used, s.Refused), func(s analyze.Share) bool { return s.Name != "" && s.Share >= worthNaming }) {
 			t.Row([]text{"service", "route", "tenant", "conversation"}[i], shares(first(s.Used, 3)), shares(first(s.Refused, 3)))
 		}
 	}
 	if w.OutsideShare != nil && *w.OutsideShare > 0 {
 		t.Row("outside", "traffic outside these logs, about "+percent(*w.OutsideShare), "not visible")
 	}
-	return []doc.Block{t, doc.Note(when(len(t.Rows) > 0, "The largest shares of "+unit(w.Budget)+" and of refused calls in the "+some(w.Minutes, "throttled minute")+"."))}
+	return []doc.Block{t.Trimmed(), doc.Note(when(len(t.Rows) > 0, "The largest shares of "+unit(w.Budget)+" and of refused calls in the "+some(w.Minutes, "throttled minute")+"."))}
 }
 
 func shares(list []analyze.Share) text {
@@ -45,7 +48,7 @@ func shares(list []analyze.Share) text {
 func (p pool) retries() doc.List {
 	r := p.Retries
 	if !r.Visible {
-		return bullets("This instrumentation leaves retries~not~visible: the count of 429s is a floor, and waiting is not measured.", p.reserved())
+		return bullets("This instrumentation hides retries, so their number and the waiting are unknown.", p.reserved())
 	}
 	return bullets(
 		when(r.Retries > 0, some(r.Retries, "retry")+or(r.Amplification, func(a float64) text { return ": " + decimal(a, 2) + " attempts per call" }, "")+
@@ -60,6 +63,6 @@ func (p pool) retries() doc.List {
 
 func (p pool) reserved() text {
 	return or(p.Retries.Reserved, func(r analyze.Reserved) text {
-		return doc.Textf("`max_tokens` averages %s, and %s of it goes unused; 99%% of answers fit in %s tokens.", count(r.MeanCap), percent(r.UnusedShare), count(r.OutputP99))
+		return when(r.MeanCap > r.OutputP99, doc.Textf("`max_tokens` averages %s, and %s of it goes unused; 99%% of answers fit in %s tokens.", count(r.MeanCap), percent(r.UnusedShare), count(r.OutputP99)))
 	}, "")
 }

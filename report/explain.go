@@ -29,7 +29,12 @@ func Explain(e *analyze.Explanation) *Document {
 			minorCaveats = append(minorCaveats, caveat(c))
 		}
 	}
+	windows := each(e.Lines, func(l analyze.LedgerLine) text {
+		short := l.Limit != nil && l.Capacity != nil && *l.Capacity < float64(*l.Limit)
+		return when(short, capital(unit(l.Budget))+" is checked over less than a minute, and holds at most "+or(l.Capacity, rounded, "")+".")
+	})
 	d.Add(ledger.Trimmed(), doc.Facts{
+		{Label: "Window", Text: sentences(windows...)},
 		{Label: "Attempt", Text: doc.Textf("%s of %s%s%s. The call was %s.", count(e.Attempt), count(e.Attempts), when(e.Service != "", ", from "+name(e.Service)),
 			when(e.RequestID != "", ", request id "+poolName(e.RequestID)), either(e.Served, "served", "never served"))},
 		{Label: "Basis", Text: capital(doc.Join(" ", known(e.Basis), "("+ruleName(e.Rule)+").")) + when(sizedFrom(e.SizedFrom) != "", " Sized from "+sizedFrom(e.SizedFrom)+".")},
@@ -44,7 +49,7 @@ func Explain(e *analyze.Explanation) *Document {
 			return "About " + count(n) + " " + counted(e.Budget) + " went to traffic outside these logs."
 		}, "")},
 	}, minorCaveats)
-	return &Document{blocks: d}
+	return built(d)
 }
 
 func held(l analyze.LedgerLine) text {

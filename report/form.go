@@ -41,13 +41,13 @@ func (q request) formText() doc.Verbatim {
 		demand = append(demand, f.Label+": "+f.Text+".")
 	}
 	paragraph("Demand", each(append(demand, p.callSizes(), q.measure()), item)...)
-	paragraph("How the figure was reached", each(append(q.arithmetic(), "Measured growth: "+q.growth(), "Assumptions: "+q.assumptions()), item)...)
+	paragraph("How the figure was reached", each(append(q.arithmetic(), "Measured: "+q.growth(), "Assumed: "+q.assumptions()), item)...)
 
 	if p.bestRemedy() != nil {
 		tried := each(p.WhatIf.Remedies, func(r analyze.Remedy) text {
 			ask := p.askAfter(&r)
 			return sentences(doc.Textf("%s: %s refused, %s failed%s%s.", outwardName(&r), count(r.RefusedCalls), count(r.FailedCalls),
-				when(r.Waits.Calls > 0, ", "+count(r.Waits.Calls)+" delayed by "+waits(r.Waits)), when(ask != "" && ask != "nothing", "; we would still need "+ask)), remedyCost(&r))
+				when(r.Waits.Calls > 0, ", "+count(r.Waits.Calls)+" delayed by "+waits(r.Waits)), when(ask != "", either(ask == nothing, "; the present limits would then do", "; we would still need "+ask))), remedyCost(&r))
 		})
 		paragraph("What we tried, by replaying this traffic at the present limits", each(append(tried, calibration(p.WhatIf.Calibration)), item)...)
 	}

@@ -7,14 +7,16 @@ import (
 
 func (p pool) history() []doc.Block {
 	h := p.History
-	growth := sentences("Unknown.", doc.Plain(h.Withheld))
-	if h.GrowthPerTurn != nil {
-		growth = doc.Textf("%s input tokens per turn (median of %s in %s%s).", signed(*h.GrowthPerTurn), some(h.Steps, "step"), some(h.Conversations, "conversation"),
-			or(h.GrowthRange, func(r analyze.Range) text { return "; the middle half " + signed(r.Low) + " to " + signed(r.High) }, ""))
+	if h.GrowthPerTurn == nil {
+		return []doc.Block{doc.Facts{{Label: "Growth", Text: sentences("Unknown.", doc.Plain(h.Withheld))}}}
 	}
+	growth := doc.Textf("%s input tokens per turn (median of %s in %s%s).", signed(*h.GrowthPerTurn), some(h.Steps, "step"), some(h.Conversations, "conversation"),
+		or(h.GrowthRange, func(r analyze.Range) text { return "; the middle half " + signed(r.Low) + " to " + signed(r.High) }, ""))
 	facts := doc.Facts{
 		{Label: "Growth", Text: growth},
-		{Label: "Resent", Text: or(h.ResentShare, func(s float64) text { return percent(s) + " of input is history that an earlier turn had already sent." }, "")},
+		{Label: "Resent", Text: or(h.ResentShare, func(s float64) text {
+			return percent(s) + " of input is history that an earlier turn had already sent."
+		}, "")},
 		{Label: "A turn", Text: or(h.MeanContext, func(context float64) text {
 			return rounded(context) + " tokens of context on average" + or(h.MeanCharged, func(n float64) text {
 				return either(rounded(n) == rounded(context), ", all charged", ", of which "+rounded(n)+" are charged")
@@ -24,11 +26,24 @@ func (p pool) history() []doc.Block {
 		{Label: "Compacted", Text: when(h.Compactions > 0, "Input fell by more than 40% on "+some(h.Compactions, "turn")+".")},
 		{Label: "Agents", Text: or(h.CallsPerMessage, func(n float64) text { return when(n >= 1.05, decimal(n, 1)+" model calls for each user message.") }, "")},
 	}
-	t := columns("Heaviest conversations", "Service", "#Turns", "#First input", "#Largest", "#Share of input")
+	t := columns("Heaviest", "Service", "#Turns", "#First input", "#Largest", "#Of all input")
 	for _, c := range first(h.Heaviest, 3) {
 		t.Row(clipped(c.Name, 36), when(c.Service != "", clipped(c.Service, 24)), count(c.Turns), count(c.FirstInput), count(c.MaxInput), percent(c.Share))
 	}
 	return []doc.Block{facts, doc.Figures{p.turnChart()}, t.Trimmed()}
+}
+
+// growthTable compares the pools that have a figure for growth.
+func growthTable(pools []pool) doc.Table {
+	t := columns("Pool", "#Input per turn", "#Resent", "#Outgrows at turn", "#Demand per week")
+	for _, p := range pools {
+		if h, f := p.History, p.Trend.Forecast; h.GrowthPerTurn != nil || f != nil && f.Growing {
+			t.Row(name(p.Name), or(h.GrowthPerTurn, signed, ""), or(h.ResentShare, percent, ""),
+				or(h.Outgrows, func(o analyze.Outgrows) text { return count(o.Turn) }, ""),
+				or(f, func(f analyze.Forecast) text { return either(f.Growing, change(f.WeeklyGrowth), "no rise") }, ""))
+		}
+	}
+	return t.Trimmed()
 }
 
 func outgrows(o analyze.Outgrows) text {
@@ -54,7 +69,7 @@ func (p pool) trend() []doc.Block {
 }
 
 func forecast(f analyze.Forecast) text {
-	return doc.Textf("%s%s a week (%s range %s to %s, from %s).", when(!f.Growing, "No clear growth: "), change(f.WeeklyGrowth),
+	return doc.Textf("%s%s a week (%s range %s to %s, from %s).", when(!f.Growing, either(f.GrowthRange.High < 0, "Shrinking: ", "No clear growth: ")), change(f.WeeklyGrowth),
 		percent(f.Confidence), change(f.GrowthRange.Low), change(f.GrowthRange.High), some(f.Weeks, "week"))
 }
 

@@ -16,9 +16,9 @@ func (p pool) addLimits(d *doc.Document) {
 			d.Add(doc.Figures{p.demandChart(id, 9)})
 		}
 	}
-	d.Add(p.demandTable(), p.sizingTable(), doc.Note(p.estimates()), doc.Facts{
+	d.Add(p.demandTable(), p.sizingTable(), doc.Note(when(p.estimates() != "", "≈ marks an estimate. "+p.estimates())), doc.Facts{
 		{Label: "Evidence", Text: p.evidence()},
-		{Label: "Why so early", Text: p.belowLimit()},
+		{Label: "Why", Text: p.belowLimit()},
 		{Label: "Outside", Text: p.outside()},
 		{Label: "Limits", Text: p.limitHistory()},
 		{Label: "Calls", Text: p.callSizes()},
@@ -50,7 +50,7 @@ func (p pool) sizingTable() doc.Table {
 	for _, id := range p.budgets() {
 		b := p.Budgets[id]
 		mark := when(b.Estimated || p.WeightedTotals != nil, "≈")
-		t.Row(unit(id), or(b.Limit, count, unknown), when(b.Limit != nil, doc.Plain(string(b.LimitBasis))),
+		t.Row(unit(id), when(b.LimitBasis == analyze.Inferred, "≈")+or(b.Limit, count, unknown), when(b.Limit != nil, doc.Plain(string(b.LimitBasis))),
 			or(b.Required, func(n int64) text { return mark + count(n) }, unknown), or(b.Utilisation, percent, ""),
 			or(b.Sizing, func(s analyze.Sizing) text { return count(s.Enough) }, ""),
 			or(b.Ask, func(n int64) text { return "*" + count(n) + "*" }, when(b.Limit != nil && b.Sizing != nil, "none")))
@@ -66,11 +66,10 @@ func (p pool) estimates() text {
 			sizes = append(sizes, count(n)+" from "+sizedFrom(source))
 		}
 	}
-	reasons := sentences(
+	return sentences(
 		when(p.WeightedTotals != nil, "The traces are sampled, and demand is scaled up by their weights."),
 		when(len(sizes) > 0, "Calls without usage were sized by estimate: "+series(sizes...)+"."),
 		when(slices.ContainsFunc(p.budgets(), func(id record.Budget) bool { return p.Budgets[id].Estimated && p.hasOutside(id) }), "Required includes traffic outside these logs."))
-	return when(reasons != "", "≈ marks an estimate. "+reasons)
 }
 
 func sizedFrom(source string) text {
@@ -86,9 +85,11 @@ func sizedFrom(source string) text {
 
 func (p pool) evidence() text {
 	b := p.Binding
+	stated := len(b.Causes) == 1 && b.Causes[b.Budget] == p.Totals.ThrottledAttempts
 	return when(p.throttled(), sentences(
-		some(p.Totals.ThrottledAttempts, "attempt")+" "+was(p.Totals.ThrottledAttempts)+" throttled"+when(len(b.Causes) > 0, ": "+tally(b.Causes))+".",
-		when(b.Budget != record.UnknownBudget && b.Sample > 0, capital(unit(b.Budget))+" explains "+percent(b.Share)+" of the "+count(b.Sample)+" examined.")))
+		some(p.Totals.ThrottledAttempts, "attempt")+" "+was(p.Totals.ThrottledAttempts)+" throttled"+
+			either(stated && b.Budget.Metered(), ", all for "+unit(b.Budget), when(len(b.Causes) > 0, ": "+tally(b.Causes)))+".",
+		when(b.Budget != record.UnknownBudget && b.Sample > 0 && !stated, capital(unit(b.Budget))+" explains "+percent(b.Share)+" of the "+count(b.Sample)+" examined.")))
 }
 
 // belowLimit explains refusals that came while a console would have shown room.
@@ -108,7 +109,7 @@ func (p pool) belowLimit() text {
 
 func (p pool) hasOutside(id record.Budget) bool {
 	b := p.Budgets[id]
-	return b.Outside != nil && b.OutsideShare != nil && *b.OutsideShare > 0
+	return b != nil && b.Outside != nil && b.OutsideShare != nil && *b.OutsideShare > 0
 }
 
 func (p pool) outside() text {
@@ -123,7 +124,7 @@ func (p pool) outside() text {
 		case b.OutsideShare != nil:
 			parts = append(parts, "The headers show no "+unit(id)+" use by traffic outside these logs.")
 		default:
-			parts = append(parts, doc.Plain(b.OutsideWithheld))
+			parts = append(parts, when(b.OutsideWithheld != "", "Not measured. "+doc.Plain(b.OutsideWithheld)))
 		}
 	}
 	return sentences(parts...)

@@ -76,6 +76,8 @@ func remedyCost(r *analyze.Remedy) text {
 	return ""
 }
 
+const nothing text = "nothing"
+
 // askAfter lists what is left to ask for once a remedy is applied.
 func (p pool) askAfter(r *analyze.Remedy) text {
 	var left []text
@@ -84,7 +86,7 @@ func (p pool) askAfter(r *analyze.Remedy) text {
 			left = append(left, quantity(*n, id))
 		}
 	}
-	return when(len(r.AskAfter) > 0, either(len(left) == 0, "nothing", doc.Join(", ", left...)))
+	return when(len(r.AskAfter) > 0, either(len(left) == 0, nothing, doc.Join(", ", left...)))
 }
 
 func (p pool) fix() text {
@@ -94,9 +96,9 @@ func (p pool) fix() text {
 	}
 	ask := p.askAfter(r)
 	return sentences(
-		doc.Textf("%s: %s refused and %s failed in replay%s%s.", remedyName(r), count(r.RefusedCalls), count(r.FailedCalls),
-			when(r.Waits.Calls > 0, ", with waits of "+duration(r.Waits.P95MS)+"~(p95)"), when(ask != "", "; "+ask+" left to ask for")),
-		remedyCost(r), remedyHow(r), when(!p.reliable(), "The replay is unreliable here."))
+		doc.Textf("%s: in replay %s refused, %s failed%s%s.", remedyName(r), count(r.RefusedCalls), count(r.FailedCalls),
+			when(r.Waits.Calls > 0, ", waits of "+duration(r.Waits.P95MS)+"~(p95)"), when(ask != "", "; "+ask+" left to ask for")),
+		remedyCost(r), remedyHow(r))
 }
 
 func (p pool) remedyTable(label func(*analyze.Remedy) text) doc.Table {
@@ -118,25 +120,21 @@ func (p pool) remedies() []doc.Block {
 	if w == nil || w.Baseline.RefusedCalls == 0 && !p.throttled() {
 		return nil
 	}
-	check := sentences(calibration(w.Calibration), when(w.Sampled, "The replay ran on a sample of "+some(w.Calls, "call")+", and its counts are scaled up."))
-	blocks := []doc.Block{doc.Note(check)}
-	if !p.reliable() {
-		blocks = []doc.Block{doc.Alert{Label: "Unreliable.", Text: check}}
-	}
+	check := doc.Note(sentences(calibration(w.Calibration), when(w.Sampled, "The replay ran on a sample of "+some(w.Calls, "call")+", and its counts are scaled up.")))
 	if len(w.Remedies) == 0 {
-		return append([]doc.Block{doc.Paragraph("No remedy helps in replay."), doc.Figures{p.curveChart()}}, blocks...)
+		return []doc.Block{doc.Paragraph("None of the remedies that were replayed helps."), check, doc.Figures{p.curveChart()}}
 	}
 	var how doc.List
 	for i := range w.Remedies {
 		r := &w.Remedies[i]
 		how = append(how, sentences("*"+remedyName(r)+".*", remedyHow(r), remedyCost(r)))
 	}
-	return append(append([]doc.Block{p.remedyTable(remedyName)}, blocks...), how, doc.Figures{p.remedyChart(), p.curveChart()})
+	return []doc.Block{p.remedyTable(remedyName), check, how, doc.Figures{p.remedyChart(), p.curveChart()}}
 }
 
 func calibration(c *analyze.Calibration) text {
 	if c == nil {
-		return "The log has no refusal to check the replay against."
+		return "The replay could not be checked against recorded refusals."
 	}
 	return doc.Textf("The unchanged replay refuses %s where the log shows %s (%s agreement)%s.", some(c.Replayed, "call"), count(c.Recorded), percent(c.Agreement),
 		when(!c.Reliable, ", so the what-ifs are unreliable"))

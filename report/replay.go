@@ -33,7 +33,7 @@ func Replay(r *analyze.ReplayResult) *Document {
 		when(len(r.Skipped) > 0, some(len(r.Skipped), "pool")+" with no known limit "+was(len(r.Skipped))+" not replayed: "+
 			doc.Join(", ", each(first(r.Skipped, 5), name)...)+when(len(r.Skipped) > 5, " and more")+". Give limits with `--limit`."),
 		when(r.Coverage.Skipped > 0, "Skipped "+skipped(r.Coverage)))))
-	return &Document{blocks: d}
+	return built(d)
 }
 
 func replayCard(p *analyze.ReplayPool) doc.Card {
@@ -50,14 +50,16 @@ func replayCard(p *analyze.ReplayPool) doc.Card {
 		{Label: "Waiting", Text: when(p.Waits.Calls > 0, some(p.Waits.Calls, "call")+": "+waits(p.Waits)+when(p.Waits.Calls > 1, ", "+duration(p.Waits.LongestMS)+" at the longest")+".")},
 		{Label: "Too large", Text: when(p.OversizeCalls > 0, some(p.OversizeCalls, "call")+" can never fit these limits, however long the wait.")},
 		{Label: "Changed", Text: when(p.ChangedCalls > 0, some(p.ChangedCalls, "call")+" ("+percent(p.ChangedShare)+") trimmed, cut short or moved; quality~not~measured.")},
+		{Label: "Other", Text: when(p.Totals.FailedCalls > p.FailedCalls, "Calls that failed for other reasons, such as billing, fail here too.")},
 		{Label: "Check", Text: calibration(p.Calibration)},
 	}}
-	if p.RefusedCalls > 0 || p.FailedCalls > 0 {
+	if p.RefusedCalls > 0 {
 		card.Tone = doc.Warning
-		card.Verdict = doc.Textf("%s (%s) refused at the first try; %s never served.", some(p.RefusedCalls, "call"), percent(p.RefusedShare), either(p.FailedCalls == 0, "none", count(p.FailedCalls)))
+		card.Verdict = doc.Textf("%s (%s) refused at the first try; %s failed.", some(p.RefusedCalls, "call"), percent(p.RefusedShare), either(p.FailedCalls == 0, "none", count(p.FailedCalls)))
 	}
 	if p.FailedCalls > 0 {
 		card.Tone = doc.Bad
+		card.Verdict = either(p.RefusedCalls > 0, card.Verdict, "The provider refuses no call, but the limiter gives up on "+count(p.FailedCalls)+".")
 	}
 	return card
 }

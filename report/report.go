@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/ratelog/ratelog/report/internal/doc"
 	"github.com/ratelog/ratelog/report/internal/markdown"
@@ -17,9 +18,19 @@ import (
 
 // A Document is ready to be rendered, any number of times.
 type Document struct {
-	blocks *doc.Document
-	// pasted, if set, is what the Text format shows.
-	pasted *doc.Document
+	// plain is what the Text format shows, and full what the others do.
+	plain, full func() *doc.Document
+}
+
+// lazily builds each version when it is first rendered.
+func lazily(plain, full func() *doc.Document) *Document {
+	return &Document{sync.OnceValue(plain), sync.OnceValue(full)}
+}
+
+// built is a document that is the same in every format.
+func built(d *doc.Document) *Document {
+	get := func() *doc.Document { return d }
+	return &Document{get, get}
 }
 
 // A Format is a way to render a document.
@@ -45,13 +56,13 @@ type Options struct {
 func (d *Document) Write(w io.Writer, o Options) error {
 	switch cmp.Or(o.Format, Text) {
 	case Text:
-		return terminal.Write(w, cmp.Or(d.pasted, d.blocks), cmp.Or(o.Width, 100), o.Colour)
+		return terminal.Write(w, d.plain(), cmp.Or(o.Width, 100), o.Colour)
 	case Markdown:
-		return markdown.Write(w, d.blocks)
+		return markdown.Write(w, d.full())
 	case HTML:
-		return page.Write(w, d.blocks)
+		return page.Write(w, d.full())
 	case PDF:
-		return pdf.Write(w, d.blocks)
+		return pdf.Write(w, d.full())
 	}
 	return fmt.Errorf("unknown format %q", o.Format)
 }

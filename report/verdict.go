@@ -1,6 +1,7 @@
 package report
 
 import (
+	"math"
 	"slices"
 
 	"github.com/ratelog/ratelog/analyze"
@@ -30,7 +31,11 @@ func (p pool) card() doc.Card {
 		facts = append(facts, doc.Fact{Label: "Ask", Text: p.arithmetic(id)})
 	}
 	facts = append(facts, doc.Fact{Label: "Next", Text: p.next()}, doc.Fact{Label: "Set aside", Text: p.asideLine()})
-	return doc.Card{Title: poolName(p.Name), Tone: tone, Verdict: sentences(p.cause(), p.advice()), Alerts: alerts(p.Caveats), Facts: facts}
+	cautions := alerts(p.Caveats)
+	if p.doubt() != "" {
+		cautions = append(cautions, doc.Alert{Label: caution, Text: p.doubt()})
+	}
+	return doc.Card{Title: poolName(p.Name), Tone: tone, Verdict: sentences(p.cause(), p.advice()), Alerts: cautions, Facts: facts}
 }
 
 func (p pool) onlyOversize() bool { return p.Oversize != nil && p.Outcomes[record.Throttled] == 0 }
@@ -45,7 +50,7 @@ func (p pool) cause() text {
 	case !p.throttled() && len(p.asides()) > 0:
 		return p.asides()[0].verdict
 	case !p.throttled():
-		return either(p.Retries.Visible, "Nothing was throttled.", "No throttling is recorded.")
+		return either(p.Retries.Visible && p.WeightedTotals == nil, "Nothing was throttled.", "No throttling is recorded.")
 	case p.onlyOversize():
 		return some(p.Oversize.Calls, "call") + " can never fit the " + when(p.Oversize.Budget.Metered(), unit(p.Oversize.Budget)+" ") + "limit."
 	case b == record.Requests || b == record.Tokens:
@@ -61,11 +66,9 @@ func (p pool) advice() text {
 	switch p.Advice {
 	case analyze.AdviceAsk:
 		asks := each(p.asked(), func(id record.Budget) text {
-			return quantity(*p.Budgets[id].Ask, id) + " (now~" + count(*p.Budgets[id].Limit) + ")"
+			return quantity(*p.Budgets[id].Ask, id) + " (now~" + p.present(id) + ")"
 		})
-		r := p.bestRemedy()
-		paced := p.inBursts() && r != nil && r.Kind == "pace" && r.FailedCalls == 0 && p.reliable()
-		return either(paced, "Pace the calls, or ask for ", "Ask for ") + series(asks...) + "."
+		return either(p.instead() != "", p.instead()+", or ask for ", "Ask for ") + series(asks...) + "."
 	case analyze.AdviceLimitUnknown:
 		return either(p.throttled() && p.Binding.Budget.Metered(), "The limit is not known", "The limits are not known") + ", so there is no figure to ask for yet."
 	case analyze.AdviceUnexplained:
@@ -82,9 +85,41 @@ func (p pool) advice() text {
 	}
 }
 
+// instead is the change that would make the ask needless, if there is one.
+func (p pool) instead() text {
+	r := p.bestRemedy()
+	switch {
+	case p.onlyOversize():
+		return either(p.Oversize.Calls == 1, "Trim it", "Trim them")
+	case r == nil || r.FailedCalls > 0 || !p.reliable() || p.askAfter(r) != nothing:
+		return ""
+	}
+	return map[string]text{"pace": "Pace the calls", "max_tokens": "Lower `max_tokens`", "cache": "Cache the prompts", "history_cap": "Cap the history"}[r.Kind]
+}
+
+// present writes a known limit. One that is inferred has two significant figures.
+func (p pool) present(id record.Budget) text {
+	b := p.Budgets[id]
+	return or(b.Limit, func(n int64) text {
+		if b.LimitBasis != analyze.Inferred || n < 1 {
+			return count(n)
+		}
+		step := math.Pow10(int(math.Log10(float64(n))) - 1)
+		return "about~" + rounded(math.Round(float64(n)/step)*step)
+	}, unknown)
+}
+
+// doubt is set where the rule behind the figures fails to reproduce the log.
+func (p pool) doubt() text {
+	if p.WhatIf == nil || p.reliable() {
+		return ""
+	}
+	return "Replay under this rule does not reproduce the recorded refusals (" + percent(p.WhatIf.Calibration.Agreement) + " agreement), so the sizing and the what-ifs are unreliable."
+}
+
 func (p pool) impact() text {
 	i := p.Impact
-	hidden := when(!p.Retries.Visible, "With retries~not~visible, the count of 429s is a floor.")
+	hidden := when(!p.Retries.Visible, either(i.RefusedCalls == 0, "No refusal seen", "That is a floor")+": retries~not~visible.")
 	queued := when(i.Queued.Calls > 0, "A limiter held "+some(i.Queued.Calls, "call")+" for "+waits(i.Queued)+".")
 	if i.RefusedCalls == 0 {
 		return sentences(hidden, queued)
@@ -121,15 +156,24 @@ func (p pool) limit() text {
 		return "None is stated in the logs " + rule + "."
 	}
 	if p.throttled() && b != nil && b.Limit != nil && b.LimitBasis == analyze.Inferred {
-		line += " Its size is inferred: about " + count(*b.Limit) + "."
+		line += " Its size is inferred."
 	}
+	line = sentences(line, p.hiddenUse(id))
 	if next := p.Budgets[p.Binding.Next]; next != nil && next.Utilisation != nil && p.Binding.Next != id {
 		line += " " + capital(unit(p.Binding.Next)) + " is next, at " + p.about() + percent(*next.Utilisation) + "."
 	}
-	if b != nil && b.OutsideShare != nil && p.Binding.BelowLimit == "outside" {
-		line += " Traffic outside these logs took about " + percent(*b.OutsideShare) + "."
-	}
 	return line
+}
+
+// hiddenUse says in a few words what fills a limit that a console shows as part empty.
+func (p pool) hiddenUse(id record.Budget) text {
+	if p.hasOutside(id) {
+		return "Traffic outside these logs took about " + percent(*p.Budgets[id].OutsideShare) + "."
+	}
+	return map[string]text{
+		"window":      "It is checked over less than a minute.",
+		"reservation": "Reserved `max_tokens` fill it.",
+	}[p.Binding.BelowLimit]
 }
 
 func (p pool) demandLine() doc.Fact {
@@ -146,7 +190,7 @@ func (p pool) demandLine() doc.Fact {
 		line = "peak " + p.about() + count(*b.Peak60s)
 	}
 	spark := p.spark(id)
-	line += or(b.PeakShare, func(s float64) text { return ", " + percent(s) + " of limit" }, " "+counted(id))
+	line += or(b.PeakShare, func(s float64) text { return ", " + percent(s) + "~of~limit" }, " "+counted(id))
 	return doc.Fact{Label: "Demand", Spark: spark, Text: either(spark == nil, capital(line), line) + when(p.Demand.MayIncludeRetries, "; may~include~retries")}
 }
 
@@ -172,8 +216,8 @@ func (p pool) arithmetic(id record.Budget) text {
 		return ""
 	}
 	growth := when(s.GrowthBasis != "none", " ×~"+decimal(s.Growth, 3)+either(s.GrowthBasis == "given", "~assumed", "~measured")+" growth")
-	return doc.Textf("%s%s passes %s of calls%s ×~%s~headroom =~%s, rounded up to *%s*.", capital(p.about()), count(s.AtTarget), exactPercent(p.settings.Target),
-		","+growth, decimal(1+p.settings.Headroom, 4), count(s.Unrounded), quantity(s.Enough, id))
+	return doc.Textf("%s%s (passes %s of calls)%s ×~%s~headroom =~%s*%s*.", capital(p.about()), count(s.AtTarget), exactPercent(p.settings.Target),
+		growth, decimal(1+p.settings.Headroom, 4), when(s.Unrounded != s.Enough, count(s.Unrounded)+", rounded up to "), quantity(s.Enough, id))
 }
 
 // enough lists the limits that would do, where the present ones are not known.
@@ -207,8 +251,12 @@ func (p pool) next() text {
 	case analyze.AdviceNoQuota:
 		return sentences(when(len(p.asides()) == 0 && p.throttled(), "Retry with backoff, or buy provisioned throughput."), p.provisioning())
 	default:
-		if b := p.Budgets[p.Tightest()]; b != nil && b.Limit == nil && p.Quiet {
+		switch b := p.Budgets[p.Tightest()]; {
+		case b == nil || p.throttled():
+		case b.Limit == nil && p.Quiet:
 			return sentences(p.enough(), "Give your limits with `--limit` to compare.")
+		case b.Utilisation != nil && *b.Utilisation > 1 && p.Retries.Visible:
+			return "This demand does not fit the limit, yet no refusal is recorded. Check the limit, and whether the log keeps failed calls."
 		}
 		return settle
 	}

@@ -60,8 +60,13 @@ func (p pool) asks() map[record.Budget]*int64 {
 func (p pool) about() text { return when(p.WeightedTotals != nil, "about ") }
 
 // New returns the weekly report: the verdict, then the evidence, then the method
-// and what is missing.
+// and what is missing. As Text, a report on three or more troubled pools gives the
+// evidence for the worst alone.
 func New(r *analyze.Result) *Document {
+	return lazily(func() *doc.Document { return weekly(r, true) }, func() *doc.Document { return weekly(r, false) })
+}
+
+func weekly(r *analyze.Result, brief bool) *doc.Document {
 	c := newClock(r.Period, r.Coverage.RelativeTime)
 	var all, loud, quiet []pool
 	for i := range r.Pools {
@@ -97,24 +102,34 @@ func New(r *analyze.Result) *Document {
 	}
 	addBaseline(d, r.Baseline, c)
 	d.Section(doc.Heading{Text: "Set aside: quota will not fix these"}, setAside(all))
-	for _, p := range detailed {
+	evidenced := detailed
+	if len(loud) > 2 {
+		d.Section(doc.Heading{Text: "Growth"}, growthTable(first(loud, mostOverview)))
+		if brief {
+			evidenced = detailed[:1]
+		}
+	}
+	for _, p := range evidenced {
 		p.addEvidence(d)
 	}
 	d.Section(doc.Heading{Text: "More pools that need attention"}, overview(loud[len(first(loud, mostOverview)):]))
 	d.Section(doc.Heading{Text: "Quiet pools"}, quietPools(quiet))
-	d.Add(doc.Note(when(len(loud) > len(detailed) || len(quiet) > 0, "For the evidence on any one pool, add `--pool NAME`.")))
+	d.Add(doc.Note(when(len(evidenced) < len(all), "For the evidence on another pool, add `--pool NAME`"+when(len(evidenced) < len(detailed), ", or write it all with `-o report.html`")+".")))
 	addCoverage(d, r, all)
 	addMethod(d, r, detailed)
-	return &Document{blocks: d}
+	return d
 }
 
 func (p pool) addEvidence(d *doc.Document) {
+	if p.Demand.Calls == 0 {
+		return
+	}
 	d.Add(doc.Heading{Text: poolName(p.Name)})
 	p.addLimits(d)
 	d.Section(minor("Incidents"), p.incidents()...)
 	d.Section(minor("Whose traffic"), p.who()...)
 	d.Section(minor("What would help without asking"), p.remedies()...)
-	d.Section(minor("Retries"), p.retries())
+	d.Section(minor("Retry health"), p.retries())
 	d.Section(minor("History growth"), p.history()...)
 	d.Section(minor("Trend and runway"), p.trend()...)
 }
@@ -147,7 +162,7 @@ func headline(r *analyze.Result, pools []pool) text {
 		return sentences(
 			either(h.floor, "These logs show no call refused by a rate limit.", "No call was refused by a rate limit."),
 			when(r.Totals.FailedCalls > 0, some(r.Totals.FailedCalls, "call")+" failed for other reasons."),
-			when(h.asks > 0, some(h.asks, "pool")+either(h.asks == 1, " has", " have")+" too little headroom."))
+			when(h.asks > 0, some(h.asks, "pool")+either(h.asks == 1, " has", " have")+" too little room under "+either(h.asks == 1, "its", "their")+" limits."))
 	}
 	return doc.Textf("Rate limits refused %s%s%s; %s.", when(h.floor, "at least "), some(h.refused, "call"),
 		when(len(pools) > 1, " in "+count(h.pools)+" of "+some(len(pools), "pool")),
@@ -165,31 +180,39 @@ func tiles(r *analyze.Result, pools []pool) doc.Tiles {
 }
 
 func overview(pools []pool) doc.Table {
-	t := columns("Pool", "#Refused", "#Failed", "Ran out", "What to do")
+	t := columns("Pool", "#Refused", "#Failed", "Binds", "Ask~for", "Try")
 	for _, p := range pools {
+		guessed := p.Binding.Basis == analyze.Inferred && p.Binding.Budget.Metered()
 		t.Row(name(p.Name), count(p.Impact.RefusedCalls), count(p.Impact.FailedCalls),
-			either(p.throttled(), unit(p.Binding.Budget), "nothing"), p.action())
+			unit(p.Binding.Budget)+when(guessed, " (inferred)"), p.briefAsk(), p.briefFix())
 	}
-	return t
+	return t.Trimmed()
 }
 
-// action is a pool's verdict in a few words.
-func (p pool) action() text {
-	action := map[analyze.Advice]text{
-		analyze.AdviceAsk:           "ask for " + series(each(p.asked(), func(id record.Budget) text { return quantity(*p.Budgets[id].Ask, id) })...),
-		analyze.AdviceNoIncrease:    "do not ask",
-		analyze.AdviceLimitUnknown:  "give the limit",
-		analyze.AdviceUnexplained:   "check the limits",
-		analyze.AdviceNoQuota:       "no quota to raise",
-		analyze.AdviceMixedAccounts: "label the accounts",
-	}[p.Advice]
-	if r := p.bestRemedy(); r != nil {
-		return action + "; try " + remedyKind(r)
+// briefAsk gives a unit only where it is not the binding budget's alone.
+func (p pool) briefAsk() text {
+	asked := p.asked()
+	switch {
+	case len(asked) == 1 && asked[0] == p.Binding.Budget:
+		return count(*p.Budgets[asked[0]].Ask)
+	case len(asked) > 0:
+		return doc.Join(", ", each(asked, func(id record.Budget) text { return quantity(*p.Budgets[id].Ask, id) })...)
+	case p.Advice == analyze.AdviceLimitUnknown || p.Advice == analyze.AdviceMixedAccounts:
+		return unknown
 	}
-	if asides := p.asides(); len(asides) > 0 && !p.throttled() && p.Advice != analyze.AdviceAsk {
+	return nothing
+}
+
+func (p pool) briefFix() text {
+	switch r, asides := p.bestRemedy(), p.asides(); {
+	case r != nil && p.reliable():
+		return either(r.Kind == "max_tokens", "output cap", remedyKind(r))
+	case p.onlyOversize():
+		return "trimming"
+	case len(asides) > 0 && !p.throttled():
 		return asides[0].brief
 	}
-	return action
+	return ""
 }
 
 func quietPools(pools []pool) doc.Table {

@@ -160,7 +160,7 @@ func each[T any](items []T, write func(T) text) []text {
 func first[T any](items []T, n int) []T { return items[:min(len(items), n)] }
 
 // name cuts the middle from a long name, since names differ most at their ends.
-func name(s string) text { return clipped(s, 48) }
+func name(s string) text { return clipped(s, 72) }
 
 func clipped(s string, most int) text {
 	if letters := []rune(s); len(letters) > most {
@@ -170,7 +170,7 @@ func clipped(s string, most int) text {
 }
 
 // poolName has room for the longest names that providers give.
-func poolName(s string) text { return clipped(s, 120) }
+func poolName(s string) text { return clipped(s, 140) }
 
 // unit abbreviates a budget: TPM.
 func unit(b record.Budget) text {

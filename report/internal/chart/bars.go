@@ -6,6 +6,7 @@ import "github.com/ratelog/ratelog/report/internal/doc"
 type Bars struct {
 	Title, Caption doc.Text
 	Bars           []Bar
+	Legend         []doc.Key
 	// Mark, if named, crosses every bar at MarkAt.
 	Mark   doc.Text
 	MarkAt float64
@@ -14,20 +15,24 @@ type Bars struct {
 // A Bar is a value, its name and how it reads.
 type Bar struct {
 	Name, Text doc.Text
-	Value      float64
-	Ink        doc.Ink
+	// Lesser is drawn paler, on the end of Value.
+	Value, Lesser float64
+	Ink           doc.Ink
 }
+
+// Pale is the pen of a bar's lesser part.
+var Pale = doc.Pen{Stroke: doc.Fill, Fade: 0.45}
 
 // Draw returns nil if there is nothing to compare.
 func (b Bars) Draw() *doc.Figure {
 	top := b.MarkAt
 	for _, bar := range b.Bars {
-		top = max(top, bar.Value)
+		top = max(top, bar.Value+bar.Lesser)
 	}
 	if len(b.Bars) == 0 || top <= 0 {
 		return nil
 	}
-	f := &doc.Figure{Title: b.Title, Caption: b.Caption, Height: 2.5 * float64(len(b.Bars))}
+	f := &doc.Figure{Title: b.Title, Caption: b.Caption, Legend: b.Legend, Height: 2.5 * float64(len(b.Bars))}
 	mark := doc.Pen{Ink: doc.Dark}
 	row := 1 / float64(len(b.Bars))
 	for i, bar := range b.Bars {
@@ -35,6 +40,7 @@ func (b Bars) Draw() *doc.Figure {
 		low, high := base+0.18*row, base+0.46*row
 		f.Shapes = append(f.Shapes,
 			doc.Shape{Pen: doc.Pen{Ink: doc.Faint, Stroke: doc.Fill}, Points: Box(0, low, 1, high)},
+			doc.Shape{Pen: Pale, Points: Box(0, low, (bar.Value+bar.Lesser)/top, high)},
 			doc.Shape{Pen: doc.Pen{Ink: bar.Ink, Stroke: doc.Fill}, Points: Box(0, low, bar.Value/top, high)})
 		if b.Mark != "" {
 			x := b.MarkAt / top
@@ -46,7 +52,7 @@ func (b Bars) Draw() *doc.Figure {
 		f.Tips = append(f.Tips, doc.Tip{Min: doc.Point{Y: base}, Max: doc.Point{X: 1, Y: base + row}, Text: bar.Name + ": " + bar.Text})
 	}
 	if b.Mark != "" {
-		f.Legend = []doc.Key{{Pen: mark, Text: b.Mark}}
+		f.Legend = append(f.Legend, doc.Key{Pen: mark, Text: b.Mark})
 	}
 	return f
 }

@@ -2,6 +2,7 @@ package doc
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/rivo/uniseg"
 )
@@ -65,15 +66,35 @@ func (m Measure) Wrap(t Text, width float64) [][]Span {
 			put(w.spans...)
 			continue
 		}
-		for _, s := range w.spans {
-			for g := uniseg.NewGraphemes(s.Text); g.Next(); {
-				if letter := (Span{g.Str(), s.Style}); !put(letter) {
-					lines = append(lines, []Span{letter})
-				}
+		for _, piece := range m.pieces(w.spans, width) {
+			if !put(piece) {
+				lines = append(lines, []Span{piece})
 			}
 		}
 	}
 	return lines
+}
+
+// pieces cuts a long word after its punctuation or, where that is not enough, into letters.
+func (m Measure) pieces(spans []Span, width float64) []Span {
+	var pieces []Span
+	for _, s := range spans {
+		for rest := s.Text; rest != ""; {
+			end := strings.IndexAny(rest, " /@-_(") + 1
+			if end == 0 {
+				end = len(rest)
+			}
+			piece := Span{rest[:end], s.Style}
+			if rest = rest[end:]; m(piece) <= width {
+				pieces = append(pieces, piece)
+				continue
+			}
+			for g := uniseg.NewGraphemes(piece.Text); g.Next(); {
+				pieces = append(pieces, Span{g.Str(), s.Style})
+			}
+		}
+	}
+	return pieces
 }
 
 // Columns shares out at most total among a table's columns. Titles wrap first,
@@ -98,6 +119,11 @@ func (m Measure) Columns(t Table, total float64) []float64 {
 		return whole
 	}
 	widths := slices.Clone(cells)
+	for i := range widths {
+		if sum(widths)-widths[i]+whole[i] <= total {
+			widths[i] = whole[i]
+		}
+	}
 	for widest := total; widest > 0 && sum(widths) > total; widest-- {
 		for i := range widths {
 			widths[i] = max(least[i], min(cells[i], widest))

@@ -142,7 +142,7 @@ func (s *sheet) tiles(tiles doc.Tiles) box {
 }
 
 func (s *sheet) facts(facts doc.Facts, w float64) []box {
-	label, offset := font{size: body.size, colour: muted}, 48.0
+	label, offset := font{size: body.size, colour: muted}, 56.0
 	for _, f := range facts {
 		offset = max(offset, s.measure(label).Line(f.Label.Spans())+12)
 	}
@@ -177,11 +177,13 @@ func (s *sheet) table(t doc.Table) []strip {
 	for _, w := range widths {
 		room -= w
 	}
+	// Spare room goes between the columns, and into the last one if there are few.
+	between := min(room/float64(max(len(widths)-1, 1)), 110)
+	widths[len(widths)-1] += room - between*float64(len(widths)-1)
 	row := func(cells []doc.Text, f font, line rgb) box {
 		boxes, height := make([]box, len(cells)), 0.0
 		for i, c := range cells {
-			widths := widths[i] + room/float64(len(cells))
-			boxes[i] = s.flush(c, f, widths, t.Columns[i].Number)
+			boxes[i] = s.flush(c, f, widths[i], t.Columns[i].Number)
 			height = max(height, boxes[i].height)
 		}
 		return box{height + 2*pad, func(x, y float64) {
@@ -192,7 +194,7 @@ func (s *sheet) table(t doc.Table) []strip {
 					top += height - b.height
 				}
 				b.draw(x, top)
-				x += widths[i] + room/float64(len(cells)) + gap
+				x += widths[i] + between + gap
 			}
 		}}
 	}

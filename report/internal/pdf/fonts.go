@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"codeberg.org/go-fonts/dejavu/dejavusans"
+	"codeberg.org/go-fonts/liberation/liberationmonoregular"
 	"codeberg.org/go-fonts/liberation/liberationsansbold"
 	"codeberg.org/go-fonts/liberation/liberationsansregular"
 	"golang.org/x/image/font/sfnt"
@@ -22,7 +23,7 @@ type typeface struct {
 }
 
 type typefaces struct {
-	regular, bold, fallback typeface
+	regular, bold, mono, fallback typeface
 	// spelled is true once a character that no typeface has was given by number.
 	spelled bool
 }
@@ -30,8 +31,9 @@ type typefaces struct {
 func (t *typefaces) load() (err error) {
 	t.regular = typeface{name: "regular", ttf: liberationsansregular.TTF}
 	t.bold = typeface{name: "bold", ttf: liberationsansbold.TTF}
+	t.mono = typeface{name: "mono", ttf: liberationmonoregular.TTF}
 	t.fallback = typeface{name: "fallback", ttf: dejavusans.TTF}
-	for _, face := range []*typeface{&t.regular, &t.bold, &t.fallback} {
+	for _, face := range []*typeface{&t.regular, &t.bold, &t.mono, &t.fallback} {
 		if face.glyphs, err = sfnt.Parse(face.ttf); err != nil {
 			return err
 		}
@@ -58,7 +60,9 @@ type run struct {
 // lacks, so such a one is given by its code point.
 func (t *typefaces) runs(s doc.Span) []run {
 	first := &t.regular
-	if s.Strong {
+	if s.Code {
+		first = &t.mono
+	} else if s.Strong {
 		first = &t.bold
 	}
 	var runs []run
@@ -110,6 +114,14 @@ type font struct {
 
 func (f font) leading() float64 { return f.size * 1.38 }
 
+// of returns the size of a span. Monospaced letters look larger than they are.
+func (f font) of(span doc.Span) float64 {
+	if span.Code {
+		return 0.9 * f.size
+	}
+	return f.size
+}
+
 func (s *sheet) use(face *typeface, size float64) {
 	if !face.added {
 		s.AddUTF8FontFromBytes(face.name, "", face.ttf)
@@ -124,7 +136,7 @@ func (s *sheet) measure(f font) doc.Measure {
 		span.Strong = span.Strong || f.bold
 		width := 0.0
 		for _, r := range s.faces.runs(span) {
-			width += s.advance(r) * f.size
+			width += s.advance(r) * f.of(span)
 		}
 		return width
 	}
@@ -155,18 +167,14 @@ func (s *sheet) advance(text run) float64 {
 
 // set draws one line from x, on the baseline y.
 func (s *sheet) set(x, y float64, f font, spans []doc.Span) {
+	s.SetTextColor(f.colour.parts())
+	s.SetFillColor(f.colour.parts())
 	for _, span := range spans {
 		span.Strong = span.Strong || f.bold
-		colour := f.colour
-		if span.Code {
-			colour = inks[doc.Main]
-		}
-		s.SetTextColor(colour.parts())
-		s.SetFillColor(colour.parts())
 		for _, r := range s.faces.runs(span) {
-			s.use(r.face, f.size)
+			s.use(r.face, f.of(span))
 			s.Text(x, y, string(r.text))
-			x += s.advance(r) * f.size
+			x += s.advance(r) * f.of(span)
 		}
 	}
 }

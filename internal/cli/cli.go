@@ -68,6 +68,7 @@ func Main(ctx context.Context, args []string, env Env) int {
 		caseCommand(env),
 		replayCommand(env),
 		explainCommand(env),
+		proxyCommand(env),
 		versionCommand(env),
 	)
 	started := false

@@ -26,3 +26,10 @@ var envoy = Provider{
 	errorHeader: "x-envoy-ratelimited",
 	markers:     []marker{means(record.Gateway, "x-envoy-ratelimited: true")},
 }
+
+// limiter is ratelog's own, as another tool's record of the client shows it.
+var limiter = Provider{
+	Name:    "ratelog",
+	Title:   "ratelog",
+	markers: []marker{means(record.Gateway, "ratelog: the call was not sent")},
+}

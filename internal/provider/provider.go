@@ -58,7 +58,7 @@ type Provider struct {
 // providers is in the order in which markers are tried: those that wrap or copy
 // another's wording come before it.
 var providers = []*Provider{
-	&liteLLM, &envoy, &openRouter, &alibaba, &gemini, &vertex, &azure, &bedrock, &anthropic, &openAI,
+	&limiter, &liteLLM, &envoy, &openRouter, &alibaba, &gemini, &vertex, &azure, &bedrock, &anthropic, &openAI,
 	&groq, &cerebras, &mistral, &together, &xAI, &deepSeek,
 }
 

@@ -2,6 +2,8 @@ package ingest_test
 
 import (
 	"bytes"
+	"io"
+	stdlog "log"
 	"os"
 	"path/filepath"
 	"testing"
@@ -10,6 +12,8 @@ import (
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/table"
 )
+
+var quietLog = stdlog.New(io.Discard, "", 0)
 
 // A log is what reading gave.
 type log struct {

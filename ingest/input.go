@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ratelog/ratelog/ingest/internal/clickhouse"
 	"github.com/ratelog/ratelog/ingest/internal/flat"
 	"github.com/ratelog/ratelog/internal/table"
 )
@@ -29,6 +31,8 @@ type input struct {
 	size int64
 	// inFolder marks a file that the user did not name, and that may be anything.
 	inFolder bool
+	// database is set if the input is a table in ClickHouse.
+	database *clickhouse.Table
 	// repeats is the earlier input that is the same file.
 	repeats *input
 
@@ -105,6 +109,19 @@ func (r *run) list(names []string) error {
 			}
 			continue
 		}
+		if IsDatabase(name) {
+			t, err := clickhouse.Parse(name)
+			if err != nil {
+				return err
+			}
+			add(t.String(), nil, false)
+			r.inputs[len(r.inputs)-1].database = t
+			continue
+		}
+		if scheme, _, ok := strings.Cut(name, "://"); ok && !strings.ContainsAny(scheme, `/\.`) {
+			// The rest is not shown: it may hold a password.
+			return fmt.Errorf("%s:// is not an input; download the files, or name a ClickHouse table as clickhouse://host/database.table", scheme)
+		}
 		info, err := r.stat(name)
 		if err == nil && info.IsDir() {
 			err = r.walk(name, []fs.FileInfo{info}, add)
@@ -159,8 +176,10 @@ func (r *run) stat(name string) (fs.FileInfo, error) {
 	return os.Stat(name)
 }
 
-func (r *run) openInput(in *input) (io.ReadCloser, error) {
+func (r *run) openInput(ctx context.Context, in *input) (io.ReadCloser, error) {
 	switch {
+	case in.database != nil:
+		return r.openDatabase(ctx, in.database)
 	case in.name == "-":
 		if in.name = stdinName; r.Stdin == nil {
 			return nil, errors.New("there is none")

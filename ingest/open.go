@@ -51,7 +51,7 @@ var archives = []struct{ magic, what string }{
 
 // open tells an input's format and sets the job's take.
 func (w *worker) open(j *job) error {
-	file, err := w.run.openInput(j.input)
+	file, err := w.run.openInput(w.ctx, j.input)
 	if err != nil {
 		return err
 	}

@@ -71,6 +71,9 @@ func (r *run) origin(counted tree.Result) table.Origin {
 			foreign = append(foreign, in)
 			continue
 		}
+		if in.database != nil {
+			in.format = "ClickHouse"
+		}
 		if o.Files++; in.format != "empty" {
 			o.Formats = append(o.Formats, in.format)
 		}
@@ -127,6 +130,8 @@ func (r *run) noCalls() error {
 		where, found = "the folder", "it has no files"
 	case slices.ContainsFunc(r.inputs, func(in *input) bool { return in.passedOver }):
 		found = "none is in the period; widen --since, --until or --last"
+	case r.inputs[0].database != nil && census.Spans == 0:
+		found = "no span in the period has gen_ai.* or llm.* attributes; check the table, and --since, --until or --last"
 	case len(o.Problems) > 0:
 		found = fmt.Sprintf("%s could not be read; %s line %d: %s", plural(o.Skipped, "record"), o.Problems[0].File, o.Problems[0].Line, o.Problems[0].Reason)
 	case census.Messages > 0:

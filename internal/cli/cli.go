@@ -68,6 +68,7 @@ func Main(ctx context.Context, args []string, env Env) int {
 		caseCommand(env),
 		replayCommand(env),
 		explainCommand(env),
+		convertCommand(env),
 		proxyCommand(env),
 		versionCommand(env),
 	)
@@ -79,7 +80,7 @@ func Main(ctx context.Context, args []string, env Env) int {
 	root.SetErr(env.Stderr)
 
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
+	if err == nil || errors.Is(err, errPrinted) {
 		return 0
 	}
 	exit := exitError{err, exitFailed}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +27,7 @@ type inputFlags struct {
 
 	config       string
 	sample       bool
+	printQuery   bool
 	since, until string
 	memory       int64
 	read         ingest.Options
@@ -45,6 +47,7 @@ func (in *inputFlags) register(cmd *cobra.Command) {
 	f.StringVar(&in.read.Model, "model", "", "the `NAME` of the model, for records that lack one")
 	f.Var(flagOf(&in.read.Columns, "OURS=THEIRS", in.addColumn), "column", "where a flat log keeps a field, such as input_tokens=prompt; repeatable")
 	f.Var(flagOf(&in.read.TimeUnit, "UNIT", parseUnit), "time-unit", "s, ms, us or ns, for times counted from the log's start")
+	f.BoolVar(&in.printQuery, "print-query", false, "print the SQL for a ClickHouse URL, and do not run it")
 	f.StringVar(&in.config, "config", "", "settings `FILE` (default ratelog.toml, if there is one)")
 	f.Var(flagOf(&in.memory, "SIZE", parseBytes), "memory", "memory for data before a temporary file is used (default 200MB)")
 }
@@ -92,6 +95,14 @@ func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.
 	case len(args) == 0:
 		return nil, opt, misuse(errors.New("no INPUT: name a file or a folder, - for standard input, or try --sample"))
 	}
+	if opt.Last > 0 && opt.Until.IsZero() && slices.ContainsFunc(args, ingest.IsDatabase) {
+		// A cluster is not searched for its newest attempt: the period ends now.
+		opt.Until = env.Now().Truncate(time.Second)
+		read.Since, read.Until = opt.Until.Add(-opt.Last), opt.Until
+	}
+	if in.printQuery {
+		return nil, opt, printQueries(env, args, read)
+	}
 	bar := newProgress(env)
 	defer bar.clear()
 	read.Progress = bar.set
@@ -108,6 +119,20 @@ func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.
 }
 
 const defaultMemory = 200e6
+
+// errPrinted ends a command that has done all it was asked without reading.
+var errPrinted = errors.New("the query was printed")
+
+func printQueries(env Env, inputs []string, read ingest.Options) error {
+	for _, input := range inputs {
+		query, err := ingest.Query(input, read)
+		if err != nil {
+			return misuse(fmt.Errorf("--print-query: %w", err))
+		}
+		fmt.Fprintln(env.Stdout, query+";")
+	}
+	return errPrinted
+}
 
 // options joins the flags and the config. Flags win.
 func (in *inputFlags) options(env Env) (ingest.Options, analyze.Options, error) {

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/ratelog/ratelog/instrument/record"
@@ -149,4 +150,19 @@ func outcomeOf(status int) record.Outcome {
 		return record.ClientError
 	}
 	return record.UnknownOutcome
+}
+
+// Wordings returns, sorted, every piece of lower-case text that the classifier
+// looks for to tell one kind of error from another.
+func Wordings() []string {
+	all := slices.Concat(commonMarkers, lastMarkers)
+	for _, p := range providers {
+		all = slices.Concat(all, p.markers, p.ownMarkers)
+	}
+	texts := make([]string, len(all))
+	for i, m := range all {
+		texts[i] = m.text
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }

@@ -136,6 +136,9 @@ func (r *Reader) takeInside(j *walk.Cursor, depth int) error {
 	})
 }
 
+// resourceFacts are those that a resource can state for its spans.
+var resourceFacts = []fact{service, sdkName, conversation, tenant, route, account, region, formatVersion, sampleRate}
+
 // fromResource is the rank of what a span shares with others.
 const fromResource = 200
 
@@ -149,8 +152,7 @@ func (r *Reader) Read(s *span.Span) (*Node, error) {
 		r.take(&s.Attrs[i])
 	}
 	for _, a := range s.Resource {
-		switch f := r.words.meanings[a.Key].fact; f {
-		case service, sdkName, conversation, tenant, route, account, region, formatVersion, sampleRate:
+		if f := r.words.meanings[a.Key].fact; slices.Contains(resourceFacts, f) {
 			r.put(f, a.Value, fromResource)
 		}
 	}

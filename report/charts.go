@@ -83,6 +83,7 @@ func (p pool) demandChart(id record.Budget, height float64) *doc.Figure {
 		either(daily(id), "The day's total so far.", either(step > 60, "Each column is the busiest calendar minute in "+duration(step*1000)+".", "Each column is a calendar minute.")),
 		"Each call counts once, served or not.",
 		when(b.Limit != nil && strings.Contains(b.Algorithm, "bucket") && slices.Max(values) > *b.Limit, "A full token bucket lets one minute pass up to twice the limit."),
+		when(id == p.Binding.Budget, p.hiddenUse(id)),
 		when(p.WeightedTotals != nil, "Estimated from sampled traces."))
 	area, pins := []doc.Point{at(start, 0)}, []doc.Point(nil)
 	for i, v := range values {
@@ -103,7 +104,7 @@ func (p pool) demandChart(id record.Budget, height float64) *doc.Figure {
 			line = append(line, at(c.At, line[len(line)-1].Y), at(c.At, float64(c.Limit)))
 		}
 		plot.Series = append(plot.Series,
-			chart.Series{Name: either(len(line) > 1, "Limit, now ", "Limit ") + count(*b.Limit), Pen: limitPen, Points: append(line, at(end, float64(*b.Limit)))})
+			chart.Series{Name: either(len(line) > 1, "Limit, now ", "Limit ") + p.present(id), Pen: limitPen, Points: append(line, at(end, float64(*b.Limit)))})
 		changed := chart.Series{Name: "Limit changed", Pen: doc.Pen{Ink: doc.Dark, Stroke: doc.Dots}}
 		for i := 2; i < len(line); i += 2 {
 			changed.Points = append(changed.Points, line[i])
@@ -248,12 +249,12 @@ func (p pool) curveChart() *doc.Figure {
 	mark := func(label text, pen doc.Pen, limit *int64) {
 		if limit != nil {
 			x := float64(*limit)
-			plot.Uprights = append(plot.Uprights, chart.Upright{Name: label + count(*limit), Pen: pen, X: x})
+			plot.Uprights = append(plot.Uprights, chart.Upright{Name: label, Pen: pen, X: x})
 			plot.From, plot.To = min(plot.From, x), max(plot.To, x)
 		}
 	}
-	mark("Limit ", limitPen, p.Budgets[w.CurveBudget].Limit)
-	mark("Ask ", askPen, p.Budgets[w.CurveBudget].Ask)
+	mark("Limit "+p.present(w.CurveBudget), limitPen, p.Budgets[w.CurveBudget].Limit)
+	mark("Ask "+or(p.Budgets[w.CurveBudget].Ask, count, ""), askPen, p.Budgets[w.CurveBudget].Ask)
 	plot.Series, plot.Ticks = []chart.Series{curve}, chart.Ticks(plot.From, plot.To, short)
 	return plot.Draw()
 }

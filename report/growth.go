@@ -35,7 +35,7 @@ func (p pool) history() []doc.Block {
 
 // growthTable compares the pools that have a figure for growth.
 func growthTable(pools []pool) doc.Table {
-	t := columns("Pool", "#Input per turn", "#Resent", "#Outgrows at turn", "#Demand per week")
+	t := columns("Pool", "#Input per~turn", "#Resent", "#Outgrows at~turn", "#Demand per~week")
 	for _, p := range pools {
 		if h, f := p.History, p.Trend.Forecast; h.GrowthPerTurn != nil || f != nil && f.Growing {
 			t.Row(name(p.Name), or(h.GrowthPerTurn, signed, ""), or(h.ResentShare, percent, ""),

@@ -171,8 +171,8 @@ func (p pool) hiddenUse(id record.Budget) text {
 		return "Traffic outside these logs took about " + percent(*p.Budgets[id].OutsideShare) + "."
 	}
 	return map[string]text{
-		"window":      "It is checked over less than a minute.",
-		"reservation": "Reserved `max_tokens` fill it.",
+		"window":      "The limit is checked over less than a minute.",
+		"reservation": "Reserving `max_tokens` takes more than calls use.",
 	}[p.Binding.BelowLimit]
 }
 

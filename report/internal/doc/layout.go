@@ -1,6 +1,7 @@
 package doc
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -66,33 +67,34 @@ func (m Measure) Wrap(t Text, width float64) [][]Span {
 			put(w.spans...)
 			continue
 		}
-		for _, piece := range m.pieces(w.spans, width) {
-			if !put(piece) {
-				lines = append(lines, []Span{piece})
+		for _, s := range w.spans {
+			for _, piece := range m.pieces(s, width, " /@", "-_(") {
+				if !put(piece) {
+					lines = append(lines, []Span{piece})
+				}
 			}
 		}
 	}
 	return lines
 }
 
-// pieces cuts a long word after its punctuation or, where that is not enough, into letters.
-func (m Measure) pieces(spans []Span, width float64) []Span {
+// pieces cuts a span that is too wide: after one of the first marks, then of the
+// next, and at last between letters.
+func (m Measure) pieces(s Span, width float64, marks ...string) []Span {
 	var pieces []Span
-	for _, s := range spans {
-		for rest := s.Text; rest != ""; {
-			end := strings.IndexAny(rest, " /@-_(") + 1
-			if end == 0 {
-				end = len(rest)
-			}
-			piece := Span{rest[:end], s.Style}
-			if rest = rest[end:]; m(piece) <= width {
-				pieces = append(pieces, piece)
-				continue
-			}
-			for g := uniseg.NewGraphemes(piece.Text); g.Next(); {
-				pieces = append(pieces, Span{g.Str(), s.Style})
-			}
+	switch {
+	case m(s) <= width:
+		return []Span{s}
+	case len(marks) == 0:
+		for g := uniseg.NewGraphemes(s.Text); g.Next(); {
+			pieces = append(pieces, Span{g.Str(), s.Style})
 		}
+		return pieces
+	}
+	for rest := s.Text; rest != ""; {
+		end := cmp.Or(strings.IndexAny(rest, marks[0])+1, len(rest))
+		pieces = append(pieces, m.pieces(Span{rest[:end], s.Style}, width, marks[1:]...)...)
+		rest = rest[end:]
 	}
 	return pieces
 }

@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,6 +27,9 @@ func Write(w io.Writer, d *doc.Document) error {
 		"style": func() template.CSS { return template.CSS(style) },
 		"kind":  func(b doc.Block) string { return strings.TrimPrefix(fmt.Sprintf("%T", b), "doc.") },
 		"prose": prose,
+		"part": func(title doc.Text) int {
+			return max(slices.IndexFunc(d.Blocks, func(b doc.Block) bool { h, _ := b.(doc.Heading); return h.Text == title }), 0)
+		},
 		"tone":  func(t doc.Tone) string { return [...]string{"neutral", "good", "warning", "bad"}[t] },
 		"pen":   pen,
 		"x":     func(v float64) string { return decimal(100*v) + "%" },

@@ -28,7 +28,8 @@ type PoolChange struct {
 	// Refusals is "started", "worse", "same", "fewer", "stopped" or "none".
 	Refusals string `json:"refusals,omitempty"`
 	// Credit says what fewer refusals can be put down to: "limit" (it was raised),
-	// "less_traffic", or "fix" (the same traffic under the same limits).
+	// "less_need" (it was raised, and the old one would have done), "less_traffic",
+	// or "fix" (the same traffic under the same limits).
 	Credit string `json:"credit,omitempty"`
 	// CallsChange and NeedChange compare calls per hour, and the limit that NeedBudget requires.
 	CallsChange *float64      `json:"calls_change"`
@@ -140,7 +141,12 @@ func comparePool(before, after *Pool, then, now time.Duration) PoolChange {
 	switch {
 	case c.Refusals != "fewer" && c.Refusals != "stopped":
 	case slices.ContainsFunc(c.Limits, func(l NewLimit) bool { return l.Raised }):
-		c.Credit = "limit"
+		c.Credit = "less_need"
+		for _, l := range c.Limits {
+			if need := after.Budgets[l.Budget].Required; l.Raised && (need == nil || *need > l.Before) {
+				c.Credit = "limit"
+			}
+		}
 	case c.CallsChange == nil:
 	case *c.CallsChange < -notable:
 		c.Credit = "less_traffic"

@@ -29,11 +29,12 @@ func TestCompareCreditsOnlyWhatTheDataShows(t *testing.T) {
 		now              *analyze.Result
 		refusals, credit string
 	}{
-		"new quota":     {weekOf(1, 10000, 0, 60000, 40000), "stopped", "limit"},
-		"fix":           {weekOf(1, 10000, 20, 30000, 31000), "fewer", "fix"},
-		"holiday":       {weekOf(1, 4000, 0, 30000, 20000), "stopped", "less_traffic"},
-		"quota too low": {weekOf(1, 10000, 390, 31000, 40000), "same", ""},
-		"growth":        {weekOf(1, 12000, 900, 30000, 50000), "worse", ""},
+		"new quota":      {weekOf(1, 10000, 0, 60000, 40000), "stopped", "limit"},
+		"untested quota": {weekOf(1, 10000, 0, 60000, 29000), "stopped", "less_need"},
+		"fix":            {weekOf(1, 10000, 20, 30000, 31000), "fewer", "fix"},
+		"holiday":        {weekOf(1, 4000, 0, 30000, 20000), "stopped", "less_traffic"},
+		"quota too low":  {weekOf(1, 10000, 390, 31000, 40000), "same", ""},
+		"growth":         {weekOf(1, 12000, 900, 30000, 50000), "worse", ""},
 	} {
 		c.now.Compare(weekOf(0, 10000, 400, 30000, 40000))
 		b := c.now.Baseline

@@ -42,6 +42,7 @@ func poolChange(c analyze.PoolChange) text {
 	})
 	credit := map[string]text{
 		"limit":        either(c.Refusals == "stopped", "The new quota worked.", "The new quota helped."),
+		"less_need":    "This demand would have fitted the old limit too, so the new quota is not yet tested.",
 		"less_traffic": "Traffic fell too, so this does not show that a fix worked.",
 		"fix":          "Traffic did not fall and no limit rose, so if you applied a fix, it " + either(c.Refusals == "stopped", "worked.", "helped."),
 	}[c.Credit]

@@ -75,7 +75,7 @@ func (p pool) demandChart(id record.Budget, height float64) *doc.Figure {
 	}
 	start, end := p.timeOf(0), p.timeOf(len(p.demand(id)))
 	plot := chart.Plot{
-		Title: capital(spelled(id)) + ": demand" + when(b.Limit != nil, " against the limit"), Height: height,
+		Title: capital(spelled(id)) + when(b.Limit != nil, ": demand against the limit"), Height: height,
 		From: float64(start.Unix()), To: float64(end.Unix()), Ticks: p.clock.ticks(start, end), Format: short, Whole: true,
 	}
 	step := int64(group) * p.Charts.StepSeconds

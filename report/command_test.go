@@ -148,6 +148,6 @@ func TestTheWeeklyRunSaysWhetherANewQuotaWorked(t *testing.T) {
 		t.Error("a failed run changed last week's file")
 	}
 
-	raised := calls(86, 7*86400, 10, `"account":"chat","tpm_limit":90000,`+small)
+	raised := calls(86, 7*86400, 1, `"account":"chat","tpm_limit":90000,`+small)
 	expect(t, run(t, raised, "report", "-", "--baseline", last, "-o", last), []string{"Throttling stopped", "raised from 30,000 to 90,000", "The new quota worked"}, []string{"overlap"})
 }

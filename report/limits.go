@@ -124,7 +124,7 @@ func (p pool) outside() text {
 		case b.OutsideShare != nil:
 			parts = append(parts, "The headers show no "+unit(id)+" use by traffic outside these logs.")
 		default:
-			parts = append(parts, when(b.OutsideWithheld != "", "Not measured. "+doc.Plain(b.OutsideWithheld)))
+			parts = append(parts, when(b.OutsideWithheld != "", "Not measured for "+unit(id)+". "+doc.Plain(b.OutsideWithheld)))
 		}
 	}
 	return sentences(parts...)

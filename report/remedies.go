@@ -122,7 +122,7 @@ func (p pool) remedies() []doc.Block {
 	}
 	check := doc.Note(sentences(calibration(w.Calibration), when(w.Sampled, "The replay ran on a sample of "+some(w.Calls, "call")+", and its counts are scaled up.")))
 	if len(w.Remedies) == 0 {
-		return []doc.Block{doc.Paragraph("None of the remedies that were replayed helps."), check, doc.Figures{p.curveChart()}}
+		return []doc.Block{doc.Paragraph(either(w.Baseline.RefusedCalls > 0, "None of the remedies that were replayed helps.", "The replay refuses nothing, so it has no remedy to test.")), check, doc.Figures{p.curveChart()}}
 	}
 	var how doc.List
 	for i := range w.Remedies {

@@ -49,6 +49,8 @@ func (p pool) cause() text {
 	switch {
 	case !p.throttled() && len(p.asides()) > 0:
 		return p.asides()[0].verdict
+	case !p.throttled() && p.Advice == analyze.AdviceAsk:
+		return "No throttling is recorded, but the limits leave too little room."
 	case !p.throttled():
 		return either(p.Retries.Visible && p.WeightedTotals == nil, "Nothing was throttled.", "No throttling is recorded.")
 	case p.onlyOversize():
@@ -111,7 +113,7 @@ func (p pool) present(id record.Budget) text {
 
 // doubt is set where the rule behind the figures fails to reproduce the log.
 func (p pool) doubt() text {
-	if p.WhatIf == nil || p.reliable() {
+	if p.WhatIf == nil || p.reliable() || p.Advice == analyze.AdviceUnexplained {
 		return ""
 	}
 	return "Replay under this rule does not reproduce the recorded refusals (" + percent(p.WhatIf.Calibration.Agreement) + " agreement), so the sizing and the what-ifs are unreliable."
@@ -122,7 +124,9 @@ func (p pool) impact() text {
 	hidden := when(!p.Retries.Visible, either(i.RefusedCalls == 0, "No refusal seen", "That is a floor")+": retries~not~visible.")
 	queued := when(i.Queued.Calls > 0, "A limiter held "+some(i.Queued.Calls, "call")+" for "+waits(i.Queued)+".")
 	if i.RefusedCalls == 0 {
-		return sentences(hidden, queued)
+		return sentences(hidden, queued, or(p.WhatIf, func(w analyze.WhatIf) text {
+			return when(w.Baseline.RefusedCalls > 0, "In replay, these limits refuse "+some(w.Baseline.RefusedCalls, "call")+" ("+percent(w.Baseline.RefusedShare)+").")
+		}, ""))
 	}
 	at := "in " + some(i.ThrottledMinutes, "minute") + " on " + some(i.ThrottledDays, "day")
 	if i.ThrottledDays <= 1 && i.First != nil && i.Last != nil {

@@ -96,7 +96,10 @@ func weekly(r *analyze.Result, brief bool) *doc.Document {
 	if len(loud) > 2 {
 		d.Add(overview(first(loud, mostOverview)))
 	}
-	detailed := first(loud, mostDetailed)
+	detailed := loud
+	if len(loud) > mostDetailed {
+		detailed = loud[:mostDetailed/2]
+	}
 	for _, p := range detailed {
 		d.Add(p.card())
 	}
@@ -160,7 +163,7 @@ func headline(r *analyze.Result, pools []pool) text {
 	h := harmOf(pools)
 	if h.refused == 0 {
 		return sentences(
-			either(h.floor, "These logs show no call refused by a rate limit.", "No call was refused by a rate limit."),
+			either(h.floor || h.asks > 0, "These logs show no call refused by a rate limit.", "No call was refused by a rate limit."),
 			when(r.Totals.FailedCalls > 0, some(r.Totals.FailedCalls, "call")+" failed for other reasons."),
 			when(h.asks > 0, some(h.asks, "pool")+either(h.asks == 1, " has", " have")+" too little room under "+either(h.asks == 1, "its", "their")+" limits."))
 	}

@@ -39,7 +39,7 @@ func TestSimulatedHoursGiveTheBudgetAndTheAsk(t *testing.T) {
 	for h := range trialHours(*seeds) {
 		need := map[record.Budget]int64{}
 		for b := range h.world.limits {
-			need[b] = h.world.need(h.demand, b, 0)
+			need[b] = h.world.need(h.demand, b)
 		}
 		for _, e := range []evidence{statedCause, headersOnly} {
 			for _, retries := range []int{0, 2} {
@@ -171,7 +171,7 @@ func TestOutsideTrafficIsMeasuredAndSizedFor(t *testing.T) {
 			demand := withForeign(h.demand, part, r.IntN(2) == 0, r)
 			w := strained(demand, h.world.anthropic, h.budget, 0.55+0.25*r.Float64(), r)
 			w.evidence, w.foreignRetries = headersOnly, r.IntN(2) == 0
-			need := w.need(demand, h.budget, 0)
+			need := w.need(demand, h.budget)
 			for i, noisy := range []bool{false, true} {
 				w.noisy = noisy
 				name := fmt.Sprintf("%s, %g outside, noisy %v", h.name, part, noisy)

@@ -61,7 +61,7 @@ func (p *pool) bestEvidence(direct Binding) Binding {
 	// Headers that show room in a budget outweigh a pattern that points at it.
 	roomy := p.causes.roomy*2 > direct.Sample
 	found := p.infer(named)
-	if found.Budget != record.UnknownBudget && !(roomy && slices.Contains(p.stated, found.Budget)) {
+	if found.Budget != record.UnknownBudget && (!roomy || !slices.Contains(p.stated, found.Budget)) {
 		return found
 	}
 	if named != record.NoBudget || direct.Basis == Stated && direct.Share >= 0.05 {

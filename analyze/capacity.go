@@ -3,9 +3,11 @@ package analyze
 import (
 	"cmp"
 	"math"
+	"time"
 
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/bucket"
+	"github.com/ratelog/ratelog/internal/provider"
 )
 
 // nearLimit is the share of a limit at which a minute counts as near it.
@@ -32,7 +34,7 @@ func (p *pool) budget(b record.Budget) *Budget {
 	l := &p.limits[b]
 	r := &Budget{Charge: "1 per image", Algorithm: "not replayed", LimitBasis: l.basis(), LimitChanges: p.limitChanges(b), MixedLimits: l.mixed}
 	if m := p.meters[b]; m != nil {
-		r.Charge, r.Algorithm = m.Charging(), m.Shape.String()
+		r.Charge, r.Algorithm = m.Charging(), m.String()
 	}
 	if l.known() {
 		r.Limit = new(l.current())
@@ -50,14 +52,22 @@ func (p *pool) budget(b record.Budget) *Budget {
 	if p.mixedAccounts() {
 		return r
 	}
+	idle := r.Limit == nil && p.causes.of(b) == 0
+	if daily(b) && idle && p.calls.len > exactBelow {
+		r.Required, r.Estimated = new(p.requiredByMinute(b)), true
+		return r
+	}
 	s := newSearch(p.calls, p.meters[b], nil)
+	if m := p.meters[b]; m.Span() == time.Minute && m.Settle == nil && !p.hasOutside() {
+		s.suspects = func(limit float64) []span { return p.minutes.suspects(b, limit) }
+	}
 	required := s.required(p.guess(b))
 	r.Required = &required
 	r.Estimated = p.isSampled || r.Outside != nil || b.CountsTokens() && p.estimated != [numOrigins]int64{}
 	if r.Limit != nil {
 		r.Utilisation = ratio(required, *r.Limit)
 	}
-	if p.rule.Shared && p.causes.of(b) == 0 && r.Limit == nil || daily(b) && r.Limit == nil && p.causes.of(b) == 0 {
+	if idle && (p.rule.Shared || daily(b)) {
 		return r
 	}
 	r.Sizing = p.sizing(b, p.atTarget(s, required))
@@ -97,6 +107,18 @@ func (p *pool) describeDemand(b record.Budget, r *Budget) {
 	}
 }
 
+// requiredByMinute sizes a daily budget from the sums of calendar minutes, which
+// is within 0.2%. It serves a large pool that has no daily limit in sight.
+func (p *pool) requiredByMinute(b record.Budget) int64 {
+	sums := &series{store: p.store}
+	defer sums.release()
+	for i := range p.minutes.list {
+		m := &p.minutes.list[i]
+		sums.append(&call{at: m.start(), weight: float32(m.demand[measureOf(b)])})
+	}
+	return newSearch(sums, &provider.Meter{Shape: p.meters[b].Shape, Admit: provider.Formula{Request: 1}}, nil).required(p.guess(b))
+}
+
 // guess is a limit that is probably a little too small for the demand.
 func (p *pool) guess(b record.Budget) float64 {
 	peak := p.minutes.peak[measureOf(b)]
@@ -108,7 +130,7 @@ func (p *pool) guess(b record.Budget) float64 {
 	case daily(b):
 		return math.Floor(p.peakDay(b) * 0.99)
 	}
-	return math.Floor(peak * 0.7)
+	return math.Floor(peak * 0.85)
 }
 
 // demandWeight is the number of calls that the demand stands for.
@@ -143,6 +165,6 @@ func (p *pool) sizing(b record.Budget, atTarget int64) *Sizing {
 		s.Growth, s.GrowthBasis = math.Round(100*math.Exp(rate*float64(p.Horizon)/float64(week)))/100, "measured"
 	}
 	unrounded := min(float64(atTarget)*s.Growth*(1+*p.Headroom), 1e17)
-	s.Unrounded, s.Enough = ceil(unrounded), roundUp(unrounded, 2)
+	s.Unrounded, s.Enough = ceil(unrounded), roundUp(unrounded)
 	return s
 }

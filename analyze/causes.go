@@ -12,6 +12,8 @@ import (
 type causes struct {
 	// These count load only: attempts that could have fitted.
 	stated, headers [record.NumBudgets]int64
+	// confirmed counts the calls whose headers show the budget that they name to be short.
+	confirmed [record.TPD + 1]int64
 	// roomy counts refusals whose headers show room in every budget.
 	roomy int64
 	// leading is the budget with the most so far.
@@ -86,6 +88,9 @@ func (p *pool) attribute(d *draft) {
 	}
 	if named := d.refusals - d.unnamed - d.otherwise; named > 0 {
 		c.count(&c.stated, d.cause, named)
+		if b := d.cause; b <= record.TPD && d.remaining[b] >= 0 && float64(d.remaining[b]) < 2*p.meters[b].Admit.Of(d.size) {
+			c.confirmed[b] += int64(named)
+		}
 	}
 	if d.unnamed == 0 {
 		return

@@ -34,8 +34,8 @@ func (p *pool) checkCharges() {
 		trials := p.tryCharges(b)
 		own := &trials[0]
 		best := slices.MinFunc(trials, func(a, b trial) int { return cmp.Compare(a.misses, b.misses) })
-		clear := best.intervals >= 3 && best.miss() < 0.01 || best.intervals >= 20 && best.miss() < 0.25
-		if clear && best.miss() < 0.6*own.miss() && own.miss() > 0.01 {
+		matches := best.intervals >= 3 && best.miss() < 0.01 || best.intervals >= 20 && best.miss() < 0.25
+		if matches && best.miss() < 0.6*own.miss() && own.miss() > 0.01 {
 			p.meters[b].Admit = best.formula
 			p.terms.Changes = append(p.terms.Changes, fmt.Sprintf("The headers show %s charging %s, which is used in place of the rule's %s.",
 				budgetName(b), best.formula, own.formula))

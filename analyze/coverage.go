@@ -96,6 +96,11 @@ func (p *pool) findCaveats() []Caveat {
 	add(p.mixedAccounts(), true, "mixed_accounts",
 		"The stated limits keep alternating, so this is the traffic of two or more accounts, and none can be sized from the mix.",
 		"Label each account, with instrument.WithAccount or an account column.")
+	for b, exceeded := range p.exceeded {
+		add(exceeded, true, "limit_exceeded",
+			fmt.Sprintf("The provider served more than the %s limit allows, so that limit is not the real one, or is charged otherwise.", budgetName(record.Budget(b))),
+			"Check the limit in the provider's console.")
+	}
 	add(p.isSampled, true, "sampled",
 		"The traces are sampled. Demand is weighted up, so peaks and limits are estimates, and may be high.",
 		"Keep every LLM span: see the sampler in docs/instrument.md.")
@@ -109,7 +114,11 @@ func (p *pool) findCaveats() []Caveat {
 	add(p.unsized > 0, true, "no_usage",
 		"No served call has token counts, so the token budgets cannot be sized.",
 		"Record input_tokens and output_tokens, or name their columns with --column.")
-	add(p.unsized == 0 && missing > 0, missing >= 0.1, "missing_usage",
+	noOutput := p.withInput > 0 && p.withOutput == 0 && !p.embeds
+	add(noOutput, true, "no_output",
+		"No call has a count of output tokens, so any budget that charges output is sized on input alone.",
+		"Record output_tokens, or name its column with --column.")
+	add(p.unsized == 0 && missing > 0 && !noOutput, missing >= 0.1, "missing_usage",
 		fmt.Sprintf("Usage is missing for %s of served calls (%s). The token totals leave them out, and demand estimates them.", percent(missing), grouped(p.totals.CallsWithoutUsage)),
 		"On OpenAI-style streams, set stream_options.include_usage to true.")
 	add(p.unsized == 0 && rough > 0 && p.refusedCalls > 0, rough*10 >= demand, "rough_sizes",

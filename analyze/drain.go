@@ -23,6 +23,7 @@ type follower struct {
 	owed    float64 // what the bucket lacked then
 	own     float64
 	unknown bool
+	deep    bool
 }
 
 // An interval is the stretch between two readings.
@@ -35,6 +36,11 @@ type interval struct {
 	filled bool
 	// spare is the refill that a full bucket would have spilled, without other traffic.
 	spare float64
+	// deep is true within a stretch that has taken the bucket far from full.
+	deep bool
+	// surprise is 1 if the reading is clearly below what our own calls leave, and
+	// -1 if it is above, which no other client can cause.
+	surprise int8
 	// unknown is true if one of our attempts had an unknown charge.
 	unknown bool
 }
@@ -88,6 +94,14 @@ func (f *follower) attempt(r *table.Row, u provider.Size, limit int64, embeds bo
 	expected, seen := f.meter.Remaining(r.Time), float64(remaining)
 	iv = interval{length: r.Time - f.last, own: f.own, filled: f.meter.Memory() > f.last, unknown: f.unknown}
 	iv.spare = max(float64(limit)*float64(min(iv.length, longestGap))/float64(minuteNS)-f.owed-f.own+charge, 0)
+	iv.deep = f.deep && !iv.filled
+	switch gap := max(expected, 0) - seen; {
+	case gap >= float64(f.unit):
+		iv.surprise = 1
+	case gap < -float64(f.unit) || gap < -0.05 && !f.budget.CountsTokens():
+		iv.surprise = -1
+	}
+	f.deep = 4*remaining < 3*limit || iv.deep && 20*remaining < 19*limit
 	// Within the rounding the reading agrees, and our own figure is the finer one.
 	if !closed || f.unknown || math.Abs(max(expected, 0)-seen) >= float64(f.unit) {
 		if f.unit == 1 && !iv.filled {

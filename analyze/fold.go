@@ -15,12 +15,17 @@ type draft struct {
 	// message tells apart the user messages of a conversation: a turn number or a parent span.
 	message table.ID
 
+	// resumes is set if it is the late retry of a call that was passed on as failed.
+	resumes ending
+
 	// The facts of its latest attempt.
 	lastEnd      int64
 	retryAfterMS int32
 	retries      int32 // -1 if the row has no count
 	outcome      record.Outcome
 	hidden       bool
+	// heldBack is true if ratelog's own limiter never sent it, for want of quota.
+	heldBack bool
 
 	attempts int32
 	// refusals counts its refused attempts. Of them, unnamed name no metered
@@ -44,18 +49,18 @@ func (d *draft) setAside() bool {
 	case record.Billing, record.ContextLength:
 		return true
 	case record.Gateway, record.Overloaded, record.Ramp, record.ClientError:
-		return !d.is(refused | admitted)
+		return !d.is(refused|admitted) && !d.heldBack
 	default:
 		return false
 	}
 }
 
 const (
-	// lookAhead is how many calls are always held back, so that the sizes and
-	// limits of later calls inform an earlier one's.
-	lookAhead = 1 << 14
+	// lookAhead is how many calls are held back, so that the sizes and limits of
+	// later calls inform an earlier one's. A small pool is held whole.
+	lookAhead, smallPool = 1 << 10, 1 << 15
 	// Behind those, a failed call waits this long for its retry, after any Retry-After.
-	retryPatience = hour
+	retryPatience = looseGap
 	// mostDrafts bounds the memory that waiting takes.
 	mostDrafts = 1 << 19
 )
@@ -66,15 +71,21 @@ type folder struct {
 	// ring holds the drafts numbered from head up to next.
 	ring       []draft
 	head, next int64
+	held       int64 // the fewest drafts to hold
 	// open gives the draft of each call id that is not yet served.
 	open idMap
+	// gone remembers the calls that were passed on as failed.
+	gone gone
 	// loose lists the failed drafts that have no call id.
 	loose map[looseKey][]int64
 }
 
 func newFolder(p *pool) *folder {
-	size := 1 << bits.Len64(uint64(min(p.rows, lookAhead)))
-	return &folder{pool: p, ring: make([]draft, size), loose: map[looseKey][]int64{}}
+	held := int64(lookAhead)
+	if p.rows <= smallPool {
+		held = p.rows
+	}
+	return &folder{pool: p, held: held, ring: make([]draft, 1<<bits.Len64(uint64(held))), loose: map[looseKey][]int64{}}
 }
 
 func (f *folder) draft(n int64) *draft { return &f.ring[n&int64(len(f.ring)-1)] }
@@ -109,7 +120,7 @@ func (f *folder) add(r *table.Row) {
 
 // begin starts the draft of a new call.
 func (f *folder) begin(r *table.Row, id table.ID, retries int32) int64 {
-	for f.next-f.head >= lookAhead {
+	for f.next-f.head >= f.held {
 		d := f.draft(f.head)
 		if !d.is(served) && f.next-f.head < mostDrafts && r.Time < d.lastEnd+int64(d.retryAfterMS)*millisecond+retryPatience {
 			break
@@ -126,12 +137,12 @@ func (f *folder) begin(r *table.Row, id table.ID, retries int32) int64 {
 	if f.next == 0 {
 		f.first = r.Time
 	}
-	if retries > 0 {
-		f.retries.orphans++
-	}
 	d := f.draft(f.next)
 	*d = draft{}
 	d.id, d.at, d.conversation, d.labels = id, r.Time, r.ID(table.Conversation), table.LabelsID(r.Cell(table.Labels))
+	if id != 0 && retries != 0 {
+		d.resumes = f.gone.take(id)
+	}
 	d.input, d.output, d.bytes, d.messages, d.requested = -1, -1, -1, -1, -1
 	if d.weight = r.Weight(); d.weight == 0 {
 		d.weight = 1
@@ -157,6 +168,7 @@ func (f *folder) finish() {
 	d := f.draft(f.head)
 	if d.id != 0 && !d.is(served) {
 		f.open.delete(d.id)
+		f.gone.add(d)
 	}
 	f.accept(d)
 	if f.head++; f.head%lookAhead == 0 {
@@ -209,10 +221,13 @@ func (f *folder) attempt(d *draft, r *table.Row, retries int32) {
 		if outcome.Refused() {
 			f.refusal(d, r)
 		}
+		d.heldBack = outcome == record.Gateway && r.Cell(table.Status) == 0 && (d.is(paced) || r.Exhausted().Metered() && d.id != 0 && d.bytes > 0)
 	}
 	for _, b := range f.stated {
 		if limit := r.Cell(table.Limit(b)) - 1; limit >= 0 {
 			f.limits[b].observe(r.Time, limit)
+			// The text of a refusal gives a limit too, with what was requested or no remainder.
+			f.limits[b].headers = f.limits[b].headers || !outcome.Refused() || r.Cell(table.Requested) == 0 && r.Cell(table.Remaining(b)) != 0
 		}
 		if f.drains[b] != nil {
 			f.drains[b].add(r, u, f.limits[b].current(), f.embeds)

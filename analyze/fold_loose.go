@@ -40,7 +40,9 @@ func (f *folder) addLoose(r *table.Row, n int64) {
 	if key.retries >= 0 {
 		key.retries++
 	} else if key.scope == 0 {
-		f.retries.lastUnscoped = r.Time
+		if !f.draft(n).setAside() {
+			f.retries.lastUnscoped = r.Time
+		}
 		return
 	}
 	list := f.loose[key]
@@ -75,12 +77,13 @@ func (f *folder) findLoose(r *table.Row, retries int32) (int64, bool) {
 	}
 	n, found := int64(0), match >= 0 || possible >= 0 && retries > 0
 	if match < 0 && possible >= 0 {
-		if match = possible; !found {
+		if match = possible; !found && !f.draft(list[match]).setAside() {
 			f.retries.unsure++
 		}
 	}
 	if match >= 0 {
-		n, list = list[match], slices.Delete(list, match, match+1)
+		n = list[match]
+		list = slices.Delete(list, match, match+1)
 	}
 	if f.loose[key] = list; len(list) == 0 {
 		delete(f.loose, key)

@@ -70,7 +70,8 @@ func fitGrowth(weeks []float64) (fit growthFit, unusual int, ok bool) {
 
 // predictionError is the standard error of one new y at x.
 func (l *line) predictionError(x float64) float64 {
-	return l.scatter() * math.Sqrt(1+1/l.n+math.Pow(x-l.x/l.n, 2)/l.spreadX())
+	away := x - l.x/l.n
+	return l.scatter() * math.Sqrt(1+1/l.n+away*away/l.spreadX())
 }
 
 // rate returns the weekly growth in logarithms, and its range.

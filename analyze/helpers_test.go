@@ -143,7 +143,7 @@ func withheld[T any](tb testing.TB, what string, got *T) {
 
 func between[T cmp.Ordered](tb testing.TB, what string, got, low, high T) {
 	tb.Helper()
-	if !(got >= low && got <= high) {
+	if inside := got >= low && got <= high; !inside {
 		tb.Errorf("%s = %v, want from %v to %v", what, got, low, high)
 	}
 }

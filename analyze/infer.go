@@ -51,8 +51,8 @@ func (p *pool) infer(named record.Budget) Binding {
 	case p.mixedAccounts():
 		return unknown("The traffic belongs to more than one account.")
 	case load < leastRefusals:
-		return unknown("It takes %d refused calls to infer it from their pattern, and there are %d.", leastRefusals, load)
-	case p.unsized > 0 && !(named.Metered() && !named.CountsTokens()) || p.totals.CallsWithoutUsage*5 > p.totals.Calls:
+		return unknown("It takes %d refused calls to infer it from their pattern; the log has %d.", leastRefusals, load)
+	case named != record.RPM && (p.unsized > 0 || p.totals.CallsWithoutUsage*5 > p.totals.Calls):
 		return unknown("Without token counts, the pattern of refusals cannot tell requests from tokens.")
 	}
 	var candidates []candidate
@@ -91,18 +91,24 @@ func (p *pool) adopt(c *candidate, slack float64) {
 			p.caveats = append(p.caveats, Caveat{
 				Code: "limit_differs", Serious: true,
 				Text: fmt.Sprintf("The refusals fit a limit of about %s %s, not the %s known. Either that figure is wrong, or other traffic shares the pool.",
-					grouped(roundUp(c.limit, 2)), budgetName(b), grouped(known)),
+					grouped(roundUp(c.limit)), budgetName(b), grouped(known)),
 				Fix: "Check the limit in the provider's console, and add the other services' logs.",
 			})
 		}
 		return
 	}
-	high := c.limit
-	for _, more := range []float64{0.01, 0.02, 0.05, 0.1, 0.2} {
-		high = c.limit * (1 + more)
-		if higher := p.ledger(fixedGauge(p.meters[b], high), anyRefusal); higher.explains(slack) < c.explains(slack)/2 {
-			break
+	// The limit is no lower than what was served, and no higher than still explains the refusals.
+	fits, high := c.limit, 1.5*c.limit
+	for high > 1.005*fits {
+		middle := math.Sqrt(fits * high)
+		if higher := p.ledger(fixedGauge(p.meters[b], middle), anyRefusal); higher.explains(slack) >= 0.8*c.explains(slack) {
+			fits = middle
+		} else {
+			high = middle
 		}
+	}
+	if b.CountsTokens() && fits > 1.04*c.limit {
+		limit = ceil((c.limit + fits) / 2)
 	}
 	l.inferred, l.inferredRange = limit, Range{math.Floor(c.limit * (1 - shave)), float64(max(ceil(high), limit))}
 }

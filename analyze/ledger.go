@@ -120,7 +120,7 @@ func (l *ledger) explains(slack float64) float64 {
 // contradicted reports whether the provider admitted more than the limit allows.
 func (l *ledger) contradicted() bool { return l.overdrawn*10 > l.admitted }
 
-func (l *ledger) fit() float64 { return l.explains(tolerance) - 2*share(l.overdrawn, l.admitted) }
+func (l *ledger) fit() float64 { return l.explains(tolerance) - 3*share(l.overdrawn, l.admitted) }
 
 func anyRefusal(*call) bool { return true }
 
@@ -135,6 +135,9 @@ func (p *pool) checkWindows() {
 		if b.Period() != time.Minute || leader.Metered() && leader != b || !allows(leader, b) || p.terms.SetsWindow(b) {
 			continue
 		}
+		if 2*(p.causes.confirmed[b]+p.causes.headers[b]) > p.causes.load(b) {
+			continue // the headers show the whole minute's budget running out
+		}
 		examine := func(c *call) bool { return c.cause == b || !c.cause.Metered() }
 		m := p.meters[b]
 		own := p.ledger(newGauge(m, &p.limits[b]), examine)
@@ -145,14 +148,14 @@ func (p *pool) checkWindows() {
 		for _, shape := range p.otherShapes(m.Shape) {
 			variant := *m
 			variant.Shape = shape
-			if l := p.ledger(newGauge(&variant, &p.limits[b]), examine); l.fit() > bestFit && l.explains(tolerance) > 0.85 {
+			if l := p.ledger(newGauge(&variant, &p.limits[b]), examine); l.fit() > bestFit && l.roomyRefused*10 <= l.roomy {
 				best, bestFit = variant, l.fit()+0.02
 			}
 		}
 		if best.Shape != m.Shape {
 			p.terms.Changes = append(p.terms.Changes, fmt.Sprintf("The refusals show how %s is enforced (%s), which is used in place of the rule's %s.",
 				budgetName(b), best.Shape, m.Shape))
-			*m = best
+			*m, p.exceeded[b] = best, false
 		}
 	}
 }
@@ -175,7 +178,8 @@ func (p *pool) byReplay(named record.Budget) Binding {
 	var ledgers []ledger
 	for _, b := range p.enforceable() {
 		if allows(named, b) {
-			if l := p.ledger(newGauge(p.meters[b], &p.limits[b]), anyRefusal); !l.contradicted() {
+			l := p.ledger(newGauge(p.meters[b], &p.limits[b]), anyRefusal)
+			if p.exceeded[b] = l.contradicted(); !l.contradicted() {
 				ledgers = append(ledgers, l)
 			}
 		}

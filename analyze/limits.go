@@ -10,7 +10,6 @@ import (
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/bucket"
 	"github.com/ratelog/ratelog/internal/provider"
-	"github.com/ratelog/ratelog/internal/table"
 )
 
 // A limitLog follows one budget's limit through a log.
@@ -116,22 +115,6 @@ func (l *limitLog) close() {
 		}
 	}
 	l.stated = steady
-}
-
-func (p *pool) closeLimits() {
-	for _, b := range p.stated {
-		l := &p.limits[b]
-		l.close()
-		// A refusal's text states a limit and no remainder.
-		l.headers = len(l.stated) > 0 && (p.table.MayHave(p.sources, table.Remaining(b)) || l.readings() > p.totals.ThrottledAttempts)
-	}
-}
-
-func (l *limitLog) readings() (n int64) {
-	for _, s := range l.stated {
-		n += s.readings
-	}
-	return n
 }
 
 func (p *pool) mixedAccounts() bool {

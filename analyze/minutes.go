@@ -35,6 +35,8 @@ type minute struct {
 	// index counts minutes since 1970.
 	index  int64
 	demand measures
+	// sliding is the most in any 60 s that end in this minute.
+	sliding measures
 	// failed and oversize calls are among the refused.
 	calls, refused, failed, oversize int32
 	// refusedTokens and lostTokens are the raw tokens of the refused and the failed calls.
@@ -46,60 +48,99 @@ func (m *minute) start() int64 { return m.index * minuteNS }
 // A minuteLog gathers demand by calendar minute, and finds the sliding peaks.
 type minuteLog struct {
 	// list holds only the minutes that have a call.
-	list   []minute
-	newest int64
+	list              []minute
+	newest, minuteEnd int64
 
 	// window holds the calls of the last 60 s from index oldest on, and sum their charges.
 	window []windowed
 	oldest int
-	sum    measures
+	sum    windowSums
 	peak   measures
 	peakAt [len(measures{})]int64
 }
 
 type windowed struct {
 	at     int64
-	charge measures
+	charge windowSums
 }
 
+// windowSums is measures as a struct, which the compiler keeps in registers.
+type windowSums struct{ rpm, tpm, itpm, otpm float64 }
+
 func (l *minuteLog) add(c *call, meters *[record.NumMetered]*provider.Meter) {
-	if n := len(l.list); n == 0 || c.at >= l.list[n-1].start()+minuteNS {
-		l.list = append(l.list, minute{index: floorDiv(c.at, minuteNS)})
+	if c.at >= l.minuteEnd || len(l.list) == 0 {
+		l.beginMinute(c.at)
 	}
-	for ; l.oldest < len(l.window) && l.window[l.oldest].at <= c.at-minuteNS; l.oldest++ {
-		for i := range l.sum {
-			l.sum[i] -= l.window[l.oldest].charge[i]
-		}
+	sum := l.sum
+	for l.oldest < len(l.window) && l.window[l.oldest].at <= c.at-minuteNS {
+		old := &l.window[l.oldest].charge
+		sum = windowSums{sum.rpm - old.rpm, sum.tpm - old.tpm, sum.itpm - old.itpm, sum.otpm - old.otpm}
+		l.oldest++
 	}
 	if len(l.window) == cap(l.window) && l.oldest > len(l.window)/2 {
 		l.window, l.oldest = l.window[:copy(l.window, l.window[l.oldest:])], 0
 	}
-	l.window, l.newest = append(l.window, windowed{at: c.at}), c.at
+	w := float64(c.weight)
+	charge := windowSums{w, w * meters[record.TPM].Final(c.size), w * meters[record.ITPM].Final(c.size), w * meters[record.OTPM].Final(c.size)}
+	sum = windowSums{sum.rpm + charge.rpm, sum.tpm + charge.tpm, sum.itpm + charge.itpm, sum.otpm + charge.otpm}
+	l.window, l.sum, l.newest = append(l.window, windowed{c.at, charge}), sum, c.at
 
-	m, charge, weight := &l.list[len(l.list)-1], &l.window[len(l.window)-1].charge, float64(c.weight)
-	charge[rawTokens] = weight * (float64(c.size.Input) + float64(c.size.Output))
-	charge[record.RPM] = weight
-	for b := record.TPM; b <= record.OTPM; b++ {
-		charge[b] = weight * meters[b].Final(c.size)
-	}
-	for i := range charge {
-		m.demand[i] += charge[i]
-		if l.sum[i] += charge[i]; l.sum[i] > l.peak[i] {
-			l.peak[i], l.peakAt[i] = l.sum[i], c.at
-		}
-	}
+	m, raw := &l.list[len(l.list)-1], w*(float64(c.size.Input)+float64(c.size.Output))
+	m.demand[rawTokens] += raw
+	l.note(m, record.RPM, charge.rpm, sum.rpm)
+	l.note(m, record.TPM, charge.tpm, sum.tpm)
+	l.note(m, record.ITPM, charge.itpm, sum.itpm)
+	l.note(m, record.OTPM, charge.otpm, sum.otpm)
 	m.calls++
 	if c.is(refused) {
 		m.refused++
-		m.refusedTokens += float32(charge[rawTokens])
+		m.refusedTokens += float32(raw)
 		if !c.is(served) {
 			m.failed++
-			m.lostTokens += float32(charge[rawTokens])
+			m.lostTokens += float32(raw)
 		}
 		if c.is(oversize) {
 			m.oversize++
 		}
 	}
+}
+
+func (l *minuteLog) beginMinute(at int64) {
+	m := minute{index: floorDiv(at, minuteNS)}
+	if n := len(l.list); n > 0 && l.list[n-1].index == m.index-1 {
+		m.sliding = l.list[n-1].demand
+	}
+	l.list, l.minuteEnd = append(l.list, m), m.start()+minuteNS
+}
+
+func (l *minuteLog) note(m *minute, b record.Budget, charge, sliding float64) {
+	m.demand[b] += charge
+	if sliding > m.sliding[b] {
+		if m.sliding[b] = sliding; sliding > l.peak[b] {
+			l.peak[b], l.peakAt[b] = sliding, l.newest
+		}
+	}
+}
+
+// suspects returns stretches that hold every run of calls which a per-minute
+// limit cannot admit whole. Such a run, cut into 60 s pieces from its end, has
+// more than the limit in the average piece, and each piece ends in its own minute.
+func (l *minuteLog) suspects(b record.Budget, limit float64) (spans []span) {
+	excess, from := 0.0, int64(0)
+	for i := range l.list {
+		m := &l.list[i]
+		if i > 0 && m.index-l.list[i-1].index > 1 && excess > 0 {
+			// The piece that ends in the first empty minute can hold the minute before.
+			excess += l.list[i-1].demand[b] - limit*float64(m.index-l.list[i-1].index-1)
+		}
+		if excess <= 0 {
+			excess, from = 0, m.start()-minuteNS
+		}
+		if excess += m.sliding[b] - limit; excess > 0 {
+			spans = extend(spans, span{from, m.start() + minuteNS - 1})
+		}
+	}
+	return spans
 }
 
 // between returns the minutes that start in the half-open stretch.

@@ -11,10 +11,10 @@ func round(x float64) int64 { return int64(math.Round(x)) }
 // ceil rounds up, except for floating-point dust.
 func ceil(x float64) int64 { return int64(math.Ceil(x - 1e-7 - math.Abs(x)*1e-13)) }
 
-// roundUp rounds up to that many significant figures.
-func roundUp(x float64, figures int) int64 {
+// roundUp rounds up to two significant figures.
+func roundUp(x float64) int64 {
 	n, unit := ceil(x), int64(1)
-	for most := int64(math.Pow10(figures)); n > most*unit; {
+	for n > 100*unit {
 		unit *= 10
 	}
 	return (n + unit - 1) / unit * unit

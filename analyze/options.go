@@ -10,10 +10,11 @@ import (
 
 // The defaults of Options.
 const (
-	DefaultTarget   = 0.999
-	DefaultHeadroom = 0.2
-	DefaultHorizon  = 30 * 24 * time.Hour
-	defaultMemory   = 128 << 20
+	DefaultTarget      = 0.999
+	DefaultHeadroom    = 0.2
+	DefaultHorizon     = 30 * 24 * time.Hour
+	defaultSampleCalls = 150_000
+	defaultMemory      = 128 << 20
 )
 
 // Options configure an analysis. The zero value works.
@@ -41,6 +42,9 @@ type Options struct {
 	// Horizon is how far ahead an ask provides for growth.
 	Horizon time.Duration
 
+	// SampleCalls is about how many calls a report's what-ifs replay, shared
+	// between the pools of a log.
+	SampleCalls int64
 	// Memory is the budget, in bytes, for the calls being analysed. Beyond it
 	// they go to a temporary file.
 	Memory int64
@@ -66,6 +70,7 @@ func (o Options) withDefaults() Options {
 	o.Target = cmp.Or(o.Target, DefaultTarget)
 	o.Headroom = cmp.Or(o.Headroom, new(DefaultHeadroom))
 	o.Horizon = cmp.Or(o.Horizon, DefaultHorizon)
+	o.SampleCalls = cmp.Or(o.SampleCalls, defaultSampleCalls)
 	o.Memory = cmp.Or(o.Memory, defaultMemory)
 	return o
 }

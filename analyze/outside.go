@@ -19,10 +19,9 @@ type drain struct {
 	intervals, unknowns int64
 	// filled counts the intervals in which the bucket could have been full, and short those that ended below it.
 	filled, short int64
-	// These find a drain that follows our own charges, which is a wrong rule and
-	// not another client: the sums fit it to our charge and the interval's length.
-	byCharge, byLength, chargeByLength line
-	ratios                             thinned[float64]
+	// lower and higher count the surprising readings of a nearly full bucket.
+	lower, higher int64
+	echo          echo
 
 	// The findings.
 	share    *float64
@@ -39,6 +38,8 @@ type drainMinute struct {
 	// hidden estimates what was taken and refilled again before a reading. cautious
 	// is the same, trusting no shortfall for more than twelve times its size.
 	hidden, cautious float64
+	// deep holds the same sums for the intervals far from full.
+	deep struct{ own, drain, time float64 }
 	// taken is the estimate of all that outside traffic took.
 	taken float64
 }
@@ -69,6 +70,14 @@ func (d *drain) add(r *table.Row, u provider.Size, limit int64, embeds bool) {
 	m, seconds := &d.minutes[len(d.minutes)-1], float64(min(iv.length, longestGap))/1e9
 	m.own += iv.own
 	m.totalTime += seconds
+	switch {
+	case iv.deep:
+		m.deep.own, m.deep.drain, m.deep.time = m.deep.own+iv.own, m.deep.drain+iv.drain, m.deep.time+seconds
+	case iv.surprise > 0:
+		d.lower++
+	case iv.surprise < 0:
+		d.higher++
+	}
 	if iv.filled {
 		m.partial += iv.drain
 		if d.filled++; iv.drain > 0 {
@@ -84,36 +93,12 @@ func (d *drain) add(r *table.Row, u provider.Size, limit int64, embeds bool) {
 		m.exactTime += seconds
 	}
 	if iv.own > 0 {
-		d.byCharge.add(iv.own, iv.drain)
-		d.byLength.add(seconds, iv.drain)
-		d.chargeByLength.add(seconds, iv.own)
-		d.ratios.add(iv.drain / iv.own)
+		d.echo.add(iv.own, seconds, iv.drain)
 	}
 }
 
-// followsOwnCharges reports whether the drain is a part of our own charges.
-func (d *drain) followsOwnCharges() bool {
-	n := d.byCharge.n
-	if n < 5 {
-		return false
-	}
-	same := func(v float64) float64 { return v }
-	low, high := d.ratios.quantile(0.15, same), d.ratios.quantile(0.85, same)
-	irregular := d.filled*2 > d.intervals || d.byLength.spreadX() > 0.05*d.byLength.xx
-	if low > 0.02 && high < 1.15*low && irregular {
-		return true
-	}
-	// The slope on our charge, with the interval's length held fixed.
-	perLength, chargePerLength, lengths := d.byLength.slope(), d.chargeByLength.slope(), d.byLength.spreadX()
-	c := &d.byCharge
-	spread := c.spreadX() - chargePerLength*chargePerLength*lengths
-	if spread <= 1e-6*c.xx {
-		return false
-	}
-	slope := (c.xy - c.x*c.y/n - perLength*chargePerLength*lengths) / spread
-	scatter := max(c.yy-c.y*c.y/n-perLength*perLength*lengths-slope*slope*spread, 0) / (n - 3)
-	return slope > 0.03 && slope*c.x > 0.5*c.y && slope > 4*math.Sqrt(scatter/spread)
-}
+// overcharged reports whether the rule charges our calls far more than the readings show.
+func (d *drain) overcharged() bool { return d.echo.drain < -0.25*d.echo.charges.sum-float64(d.unit) }
 
 // findOutside measures outside traffic on each budget, and adds it to the demand.
 func (p *pool) findOutside() {
@@ -144,9 +129,15 @@ func (p *pool) findOutside() {
 
 // judgeDrain sets a drain's findings, and reports whether there is outside traffic.
 func (p *pool) judgeDrain(d *drain) bool {
+	// Skewed clocks and calls in flight show one call's charge in another's reading.
+	// Near a full bucket that is never cancelled out, so only deep stretches count.
+	disordered := d.higher >= 3 && 5*d.higher > 2*d.lower && !d.overcharged()
 	var own, net, against float64
 	for i := range d.minutes {
 		m := &d.minutes[i]
+		if disordered {
+			*m = drainMinute{index: m.index, own: m.deep.own, exact: m.deep.drain, exactTime: m.deep.time, totalTime: m.deep.time}
+		}
 		own += m.own
 		net += m.exact + m.partial
 		against += max(-m.exact-m.partial, 0)
@@ -159,11 +150,13 @@ func (p *pool) judgeDrain(d *drain) bool {
 		d.withheld = "The readings come from more than one account."
 	case d.unknowns*5 > d.intervals+d.unknowns:
 		d.withheld = "Too many of our own attempts have no usage, and would pass for outside traffic."
+	case disordered && own == 0:
+		d.withheld = "The budget stayed nearly full, where calls in flight and skewed clocks would pass for outside traffic."
 	case d.intervals == 0 || own == 0:
 		d.withheld = "It takes two readings of the remainder, with usage for the calls between them."
-	case net < -0.15*own-float64(d.unit):
+	case d.overcharged():
 		d.withheld = "The headers show less being taken than the rule charges our own calls, so the two cannot be subtracted."
-	case net > 0.01*own && d.followsOwnCharges():
+	case net > 0.01*own && d.echo.heard(d.filled*2 > d.intervals):
 		d.withheld = "The headers show more being taken than the rule charges, in step with our own calls: the charge differs, so it is not counted as outside traffic."
 	case net < 0.015*own || net <= noise:
 		d.share = new(0.0)
@@ -172,7 +165,7 @@ func (p *pool) judgeDrain(d *drain) bool {
 		d.share = ratio(taken, own+taken)
 		d.outside = &Outside{
 			Basis: Headers, Consumed: round(taken), Readings: d.intervals + 1,
-			ShareRange: Range{share(net-noise, own+net-noise), share(2*taken-net+noise, own+2*taken-net+noise)},
+			ShareRange: Range{share(net-noise, max(own, p.servedCharge(d.budget))+net-noise), share(2*taken-net+noise, own+2*taken-net+noise)},
 		}
 	}
 	return d.outside != nil
@@ -251,7 +244,7 @@ func (p *pool) outsideCalls(d *drain) iter.Seq[*call] {
 	for _, w := range wanted {
 		d.outside.Wanted += round(w)
 	}
-	piece := min(total(p.minutes.list, d.budget)/max(p.demandWeight(), 1), d.meter.Limit()/20)
+	piece := min(d.echo.charges.bySize(), d.meter.Limit()/10)
 	return func(yield func(*call) bool) {
 		c := call{flags: outside, cause: d.budget, weight: 1}
 		owed := 0.0
@@ -286,4 +279,12 @@ func (p *pool) outsideIn(b record.Budget, spans []span) (taken float64) {
 
 func (p *pool) hasOutside() bool {
 	return slices.ContainsFunc(p.drains[:], func(d *drain) bool { return d != nil && d.outside != nil })
+}
+
+// servedCharge is about what our served calls took from a per-minute budget.
+func (p *pool) servedCharge(b record.Budget) (sum float64) {
+	for _, m := range p.minutes.list {
+		sum += m.demand[b] * (1 - share(float64(m.lostTokens), m.demand[rawTokens]))
+	}
+	return sum
 }

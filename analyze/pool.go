@@ -40,6 +40,9 @@ type pool struct {
 	late        sorter
 	longestHold int64
 
+	// exceeded marks the known limits beyond which the provider served traffic.
+	exceeded [record.NumMetered]bool
+
 	watch   *watch
 	caveats []Caveat
 	sampled *sample
@@ -78,16 +81,23 @@ func (a *analysis) read(g *group, watch *watch) *pool {
 	f.flush()
 	p.late.release(math.MaxInt64)
 	p.history.close()
-	p.closeLimits()
+	for _, b := range p.stated {
+		p.limits[b].close()
+	}
 	return p
 }
 
 // accept takes a call whose attempts have all been seen. Calls come in the
 // order of their first attempts.
 func (p *pool) accept(d *draft) {
+	if d.resumes != 0 {
+		p.resume(d)
+		p.watch.accept(d, fromNothing)
+		return
+	}
 	p.countCall(d)
 	if d.setAside() {
-		p.setAside.add(Totals{Calls: 1, Attempts: int64(d.attempts), ThrottledAttempts: int64(d.refusals), FailedCalls: 1})
+		p.setAside.add(Totals{Calls: 1, ThrottledAttempts: int64(d.refusals), FailedCalls: 1})
 		p.watch.accept(d, fromNothing)
 		return
 	}

@@ -86,7 +86,7 @@ func (p *pool) replay(s Scenario) (ReplayPool, *simulation) {
 	}
 	with := p.setup(s)
 	var sim *simulation
-	steps := []func(){func() { sim = p.simulate(p.calls, with) }, func() { r.Calibration = p.calibrate() }}
+	steps := []func(){func() { sim = p.simulate(p.calls, with) }, func() { r.Calibration = p.calibrate(s.Limits) }}
 	inParallel(len(steps), func(i int) { steps[i]() })
 
 	r.Retry = s.Retry
@@ -97,7 +97,7 @@ func (p *pool) replay(s Scenario) (ReplayPool, *simulation) {
 	}
 	r.Totals, r.Effect, r.OversizeCalls = sim.totals, sim.effect(1, max(sim.totals.Calls, 1)), sim.neverFits
 	r.ChangedCalls, r.ChangedShare = sim.changed, share(sim.changed, p.totals.Calls-p.setAside.Calls)
-	r.Totals.add(Totals{Calls: p.setAside.Calls, Attempts: p.setAside.Attempts, FailedCalls: p.setAside.FailedCalls})
+	r.Totals.add(Totals{Calls: p.setAside.Calls, Attempts: p.setAside.Calls, FailedCalls: p.setAside.FailedCalls})
 	for b, n := range sim.causes {
 		if n > 0 {
 			if r.Causes == nil {
@@ -112,13 +112,20 @@ func (p *pool) replay(s Scenario) (ReplayPool, *simulation) {
 	return r, sim
 }
 
-// calibrate replays the log unchanged, where it has refusals and limits of its own.
-func (p *pool) calibrate() *Calibration {
-	if p.refusedCalls == 0 || p.isSampled || len(p.enforceable()) == 0 {
+// calibrate replays a log that has refusals, unchanged. If the log gives no limit,
+// those being tried stand in; but a poor match may only mean that they are new.
+func (p *pool) calibrate(tried provider.Limits) *Calibration {
+	if p.refusedCalls == 0 || p.isSampled {
 		return nil
 	}
-	s := p.sample()
-	return p.simulate(s.calls, setup{retry: p.recordedRetry()}).calibration(s.scale)
+	s, unchanged := p.sample(), setup{retry: p.recordedRetry()}
+	if len(p.enforceable()) == 0 {
+		unchanged.limits = tried
+	}
+	if c := p.simulate(s.calls, unchanged).calibration(s.scale); c != nil && (c.Reliable || unchanged.limits == nil) {
+		return c
+	}
+	return nil
 }
 
 func (p *pool) setup(s Scenario) setup {

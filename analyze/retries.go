@@ -13,8 +13,6 @@ type retryLog struct {
 	RetryHealth
 	// hidden counts calls whose instrumentation hides their attempts.
 	hidden int64
-	// orphans are retries whose first attempt is not in the log.
-	orphans int64
 	// unsure counts failed attempts whose retry, if any, could not be told from a new call.
 	unsure int64
 	// lastUnscoped is the time of the latest such attempt that nothing could link at all.

@@ -70,7 +70,7 @@ func (p *pool) findings() Pool {
 	inParallel(len(steps), func(i int) { steps[i]() })
 	p.compare(&r.Binding, r.Budgets)
 	r.Advice = p.advice(r.Binding, r.Budgets)
-	r.Incidents = p.incidents(r.Binding.Budget, r.Advice != AdviceUnexplained && r.Binding.BelowLimit != "unexplained")
+	r.Incidents = p.incidents(r.Binding.Budget, r.Binding.Budget != record.UnknownBudget && r.Advice != AdviceUnexplained && r.Binding.BelowLimit != "unexplained")
 	r.IncidentCount = len(r.Incidents)
 	r.Incidents = slices.Clone(r.Incidents[:min(len(r.Incidents), mostIncidents)])
 	r.WhatIf = p.whatIf(&r)

@@ -22,8 +22,6 @@ type sample struct {
 }
 
 const (
-	// sampleCalls is about how many calls are replayed, shared between the pools of a log.
-	sampleCalls = 300_000
 	// A pool is allowed at least this many calls and stretches.
 	leastSampleCalls     = 20_000
 	leastSampleStretches = 8
@@ -47,7 +45,7 @@ func (p *pool) sample() *sample {
 		return p.sampled
 	}
 	p.sampled = &sample{calls: p.calls, count: p.totals.Calls - p.setAside.Calls, scale: 1}
-	allowed := max(sampleCalls*p.rows/p.table.Len(), leastSampleCalls)
+	allowed := max(p.SampleCalls*p.rows/p.table.Len(), leastSampleCalls)
 	if p.sampled.count <= allowed || slices.ContainsFunc(p.enforceable(), p.dailyMatters) {
 		return p.sampled
 	}

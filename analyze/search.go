@@ -18,8 +18,10 @@ type search struct {
 	calls *series
 	rule  *provider.Meter
 	// edit, if set, changes each call first, and drops it by returning false.
-	edit  func(*call) bool
-	meter *bucket.Meter
+	edit func(*call) bool
+	// suspects, if set, gives stretches outside which a limit refuses nothing, without reading the calls.
+	suspects func(limit float64) []span
+	meter    *bucket.Meter
 	// levels lists, by rising limit, the stretches that are overdrawn.
 	levels []level
 }
@@ -37,12 +39,16 @@ func newSearch(calls *series, rule *provider.Meter, edit func(*call) bool) *sear
 
 // hotAt returns stretches outside which nothing is refused at that limit.
 func (s *search) hotAt(limit float64) []span {
-	for _, l := range slices.Backward(s.levels) {
+	hot := always()
+	for _, l := range s.levels {
 		if l.limit <= limit {
-			return l.hot
+			hot = l.hot
 		}
 	}
-	return always()
+	if s.suspects != nil {
+		return intersect(hot, s.suspects(limit))
+	}
+	return hot
 }
 
 // pass runs the calls through the meter. A call that does not fit is given to
@@ -102,8 +108,8 @@ func (s *search) refused(limit, most float64) (count float64) {
 // so raising the limit to the greatest of those closes in from below.
 func (s *search) least(guess float64) float64 {
 	l := s.narrow(guess)
-	for len(l.hot) == 0 && l.limit > 0 {
-		l = s.narrow(math.Floor(l.limit * 0.6))
+	for shrink := 0.8; len(l.hot) == 0 && l.limit > 0; shrink *= shrink {
+		l = s.narrow(math.Floor(l.limit * shrink))
 	}
 	for len(l.hot) > 0 {
 		l = s.narrow(max(l.needed, l.limit*(1+1e-12)))
@@ -139,9 +145,11 @@ func (s *search) allowing(refusals float64, enough int64, near func(fails, passe
 	for i := len(s.levels) - 1; i >= 0 && fails < 0; i-- {
 		try(ceil(s.levels[i].limit))
 	}
-	for fails < 0 && passes > 0 {
-		lower := passes * 3 / 4
-		s.narrow(float64(lower))
+	for shrink := 0.9; fails < 0 && passes > 0; shrink *= shrink {
+		lower := int64(float64(passes) * shrink)
+		if s.suspects == nil {
+			s.narrow(float64(lower))
+		}
 		try(lower)
 	}
 	for passes-fails > 1 && (near == nil || !near(fails, passes)) {

@@ -61,6 +61,20 @@ func extend(list []span, s span) []span {
 	return append(list, s)
 }
 
+// intersect returns the time that two ordered lists of spans share.
+func intersect(a, b []span) (both []span) {
+	for len(a) > 0 && len(b) > 0 {
+		if s := (span{max(a[0].from, b[0].from), min(a[0].to, b[0].to)}); s.from <= s.to {
+			both = append(both, s)
+		}
+		if a[0].to > b[0].to {
+			a, b = b, a
+		}
+		a = a[1:]
+	}
+	return both
+}
+
 func (s *series) append(c *call) {
 	s.tail = append(s.tail, *c)
 	s.len++

@@ -24,7 +24,11 @@ func (p *pool) trend(b record.Budget) Trend {
 	for start := max(midnight(p.first, 0, p.Zone), midnight(last, 1-mostDays, p.Zone)); start <= last; start = midnight(start, 1, p.Zone) {
 		t.Days = append(t.Days, p.stretch(start, midnight(start, 1, p.Zone), b))
 	}
-	edges := p.weekEdges()
+	edges, cut := p.weekEdges(0.15), false
+	if len(edges) == 2 { // two nearly whole weeks say more than one
+		edges = p.weekEdges(0.5)
+		cut = len(edges) > 2
+	}
 	for i := 1; i < len(edges); i++ {
 		w := p.stretch(edges[i-1], edges[i], b)
 		if i > 1 {
@@ -33,7 +37,9 @@ func (p *pool) trend(b record.Budget) Trend {
 		}
 		t.Weeks = append(t.Weeks, w)
 	}
-	p.forecast(&t, edges)
+	if p.forecast(&t, edges); cut {
+		t.Withheld += " The log falls a few hours short of these two, which may skew their change by up to 7%."
+	}
 	var usable []int
 	for i, w := range t.Weeks {
 		if !w.Unusual && w.Calls > 0 {
@@ -56,13 +62,13 @@ func (p *pool) stretch(from, to int64, b record.Budget) Stretch {
 }
 
 // weekEdges returns the edges of the whole weeks, counted back from the end of
-// the period. They fall at midnight unless that would lose a week.
-func (p *pool) weekEdges() []int64 {
+// the period. They fall at midnight unless that would lose a week. A week is
+// whole if the data's edge cuts off no more than slack of a usual day's traffic.
+func (p *pool) weekEdges(slack float64) []int64 {
 	start, end := p.analysis.first, p.analysis.last
 	if p.first > start+lateStart {
 		start = p.first
 	}
-	// A week is whole if the data's edge cuts off next to none of its usual traffic.
 	var byHour [24]float64
 	for i := range p.minutes.list {
 		m := &p.minutes.list[i]
@@ -74,7 +80,7 @@ func (p *pool) weekEdges() []int64 {
 		for at := from; at < to && at < from+day; at += minuteNS {
 			missing += byHour[(floorDiv(at, hour)%24+24)%24] / 60
 		}
-		return missing <= 0.15*calls
+		return missing <= slack*calls
 	}
 	back := func(end int64) []int64 {
 		edges := []int64{end}

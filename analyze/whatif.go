@@ -60,6 +60,9 @@ func (t *trialRemedy) pain() float64 {
 }
 
 func (t *trialRemedy) helps(baseline Effect, budgets map[record.Budget]*Budget) bool {
+	if t.Service != "" && t.ChangedShare > 0.6 {
+		return false // that is moving the pool, not one job
+	}
 	for b, after := range t.AskAfter {
 		if after == nil || *after < *budgets[b].Ask*95/100 {
 			return true
@@ -99,7 +102,7 @@ func (p *pool) remedies(r *Pool, unchanged setup) []trialRemedy {
 		add(Remedy{Kind: "cache"}, 0, cachePrefix)
 	}
 	if reserve && p.retries.caps.n > 0 {
-		tokens := roundUp(1.25*float64(max(p.retries.outputs.quantile(0.99), 1)), 2)
+		tokens := roundUp(1.25 * float64(max(p.retries.outputs.quantile(0.99), 1)))
 		add(Remedy{Kind: "max_tokens", Tokens: tokens}, 0.5, capOutput(clamp32(tokens)))
 	}
 	if service := movable(r.Who); service != "" {
@@ -125,7 +128,7 @@ func (p *pool) historyCap() int64 {
 	if inputs.seen == 0 {
 		return 0
 	}
-	tokens := roundUp(quantile(inputs.values, 0.75), 2)
+	tokens := roundUp(quantile(inputs.values, 0.75))
 	for _, b := range []record.Budget{record.TPM, record.ITPM} {
 		if limit := p.limits[b].current(); limit > 0 && p.causes.oversizeBy[b] > 0 {
 			tokens = min(tokens, limit*8/10)
@@ -134,13 +137,13 @@ func (p *pool) historyCap() int64 {
 	return tokens
 }
 
-// movable returns the heaviest service that is not most of the pool.
+// movable returns the heaviest service that is not nearly all of the load.
 func movable(who *Who) string {
 	if who == nil || who.Services == nil || len(who.Services.Used) < 2 {
 		return ""
 	}
 	for _, s := range who.Services.Used {
-		if s.Share <= 0.7 {
+		if s.Share >= 0.1 && s.Share <= 0.9 {
 			return s.Name
 		}
 	}

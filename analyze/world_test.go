@@ -21,10 +21,10 @@ var monday = time.Date(2026, 11, 2, 0, 0, 0, 0, time.UTC)
 
 // A want is one call that a simulated client wants to make.
 type want struct {
-	at                      float64 // seconds from monday
-	in, out, cached, capped int64
-	talk, service           string
-	foreign                 bool // absent from the log
+	at              float64 // seconds from monday
+	in, out, cached int64
+	talk, service   string
+	foreign         bool // absent from the log
 }
 
 type limits = provider.Limits
@@ -107,10 +107,10 @@ func (w *world) refusedAt(demand []want, at limits) (n int) {
 	return n
 }
 
-// need finds by bisection the least limit on one budget that refuses at most that many calls.
-func (w *world) need(demand []want, b record.Budget, refusals int) int64 {
+// need finds by bisection the least limit on one budget that refuses no call.
+func (w *world) need(demand []want, b record.Budget) int64 {
 	return int64(sort.Search(1<<27, func(limit int) bool {
-		return limit > 0 && w.refusedAt(demand, limits{b: int64(limit)}) <= refusals
+		return limit > 0 && w.refusedAt(demand, limits{b: int64(limit)}) == 0
 	}))
 }
 
@@ -274,7 +274,7 @@ func strained(demand []want, anthropic bool, b record.Budget, share float64, r *
 		if other == b {
 			factor = share
 		}
-		w.limits[other] = int64(factor * float64(w.need(demand, other, 0)))
+		w.limits[other] = int64(factor * float64(w.need(demand, other)))
 		if other.CountsTokens() {
 			w.limits[other] = (w.limits[other]/1000 + 1) * 1000
 		}

@@ -192,7 +192,7 @@ func parseTime(text string, zone *time.Location) (time.Time, error) {
 func unknownName(kind, name string, known []string) error {
 	for _, k := range known {
 		if near(strings.ToLower(name), k) {
-			return fmt.Errorf("unknown %s %q; did you mean %q?", kind, name, k) //nolint:staticcheck // it is a question
+			return fmt.Errorf("unknown %s %q; did you mean %q?", kind, name, k)
 		}
 	}
 	return fmt.Errorf("unknown %s %q; use one of %s", kind, name, strings.Join(known, ", "))

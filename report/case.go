@@ -174,7 +174,7 @@ func (q request) reached() text {
 				return "; the largest needs " + when(o.Estimated, "about ") + quantity(n, o.Budget)
 			}, "")+".")
 	}
-	return sentences(append(parts, p.belowLimit())...)
+	return sentences(append(parts, p.belowLimit(), when(p.Binding.BelowLimit == "reservation", p.reserved()))...)
 }
 
 func (q request) gate() text {
@@ -184,7 +184,7 @@ func (q request) gate() text {
 	}, "")
 	state := map[string]text{"passed": "that~gate~is~passed", "not_passed": "that~gate~is~not~passed", "unknown": "these logs cannot tell whether that gate is passed"}[g.State]
 	tier := or(q.Tier, func(t analyze.Tier) text {
-		return "The " + doc.Plain(t.Name) + " tier" + when(t.Purchased > 0, " ($"+count(t.Purchased)+" purchased)") + " covers this request, by the table of " + doc.Plain(q.Form.AsOf) + "."
+		return when(!q.BelowTiers, "The "+doc.Plain(t.Name)+" tier"+when(t.Purchased > 0, " ($"+count(t.Purchased)+" purchased)")+" covers this request, by the table of "+doc.Plain(q.Form.AsOf)+".")
 	}, when(q.AboveTiers, "This is more than the highest tier published on "+doc.Plain(q.Form.AsOf)+"."))
 	return sentences(use, when(state != "", doc.Plain(g.Condition)+": "+state+"."), tier)
 }

@@ -95,8 +95,8 @@ func (p pool) evidence() text {
 // belowLimit explains refusals that came while a console would have shown room.
 func (p pool) belowLimit() text {
 	reason := map[string]text{
-		"window":      "The provider checks a shorter window than the calendar minute, and that one filled.",
-		"reservation": "The provider reserves `max_tokens` when a call starts, which takes more than the call goes on to use.",
+		"window":      "The limit is checked over a shorter window than the calendar minute, and that one filled.",
+		"reservation": "`max_tokens` is reserved when a call starts. The limit required counts that, and the demand shown is what calls went on to use.",
 		"outside":     "Traffic outside these logs took the rest.",
 		"oversize":    "A call larger than the whole limit is refused even when the budget is full.",
 		"burst":       "The calls came in bursts, which a minute's total hides.",

@@ -22,6 +22,28 @@ func alerts(caveats []analyze.Caveat) []doc.Alert {
 	return serious
 }
 
+// poolAlerts gives the first few kinds of serious caveat among pools, once each.
+func poolAlerts(pools []pool) []doc.Alert {
+	var kinds []analyze.Caveat
+	names := map[string][]text{}
+	for _, p := range pools {
+		for _, c := range p.Caveats {
+			if !c.Serious {
+				continue
+			}
+			if names[c.Code] = append(names[c.Code], name(p.Name)); len(names[c.Code]) == 1 {
+				kinds = append(kinds, c)
+			}
+		}
+	}
+	list := alerts(first(kinds, 3))
+	for i := range list {
+		in := names[kinds[i].Code]
+		list[i].Text = in[0] + ": " + list[i].Text + when(len(in) > 1, " Likewise "+some(len(in)-1, "more pool")+".")
+	}
+	return list
+}
+
 func caveat(c analyze.Caveat) text { return sentences(doc.Plain(c.Text), doc.Plain(c.Fix)) }
 
 func addCoverage(d *doc.Document, r *analyze.Result, pools []pool) {

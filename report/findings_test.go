@@ -113,6 +113,10 @@ func TestWording(t *testing.T) {
 			calls(6, 0, 10, openAI+small) + calls(4, 100, 10, openAI+`"status":200`), "report",
 			[]string{"Caution: Usage is missing for 40%", "include_usage"}, nil,
 		},
+		"a quiet pool's serious caveat is on top": {
+			calls(1, 0, 0, openAI+tpmError) + calls(4, 0, 10, `"model":"other","status":200`), "report",
+			[]string{"never served. ! Caution: generic/other: No served call has token counts"}, nil,
+		},
 		"a sample is never exact": {
 			calls(20, 0, 10, `"sample_weight":10,`+small), "report --limit tpm=1M",
 			[]string{"sampled", "peak about 72,000", "≈72,000"}, nil,

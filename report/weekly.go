@@ -89,7 +89,12 @@ func weekly(r *analyze.Result, brief bool) *doc.Document {
 		Date:     r.Period.End,
 	}
 	d.Add(doc.Lead(headline(r, all)))
-	for _, a := range alerts(r.Coverage.Caveats) {
+	// Verdicts that follow the overview, and quiet pools' lines, are past the first screen.
+	unseen := quiet
+	if len(loud) > 2 {
+		unseen = all
+	}
+	for _, a := range append(alerts(r.Coverage.Caveats), poolAlerts(unseen)...) {
 		d.Add(a)
 	}
 	d.Add(tiles(r, all))

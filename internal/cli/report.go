@@ -95,6 +95,9 @@ func (in *resultFlags) result(cmd *cobra.Command, env Env, args []string) (*anal
 		return nil, err
 	}
 	defer t.Close()
+	if in.sample {
+		t.Origin.Notes = append(t.Origin.Notes, "This is the built-in sample. Its traffic is simulated.")
+	}
 	return analyze.Run(cmd.Context(), t, opt)
 }
 

@@ -48,7 +48,7 @@ func (c Client) post(ctx context.Context, t *Table, query, settings string) (io.
 		// A redirect would take the password somewhere that the user did not name.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	resp, err := client.Do(req)
+	resp, err := client.Do(req) //nolint:bodyclose // the result closes it
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		if endpoint.Scheme == "https" {
 			return nil, fmt.Errorf("%w; the HTTPS interface is usually on port 8443, and clickhouse+http:// reaches one without TLS", failure.Err)

@@ -32,7 +32,7 @@ var dialects = [...]dialect{
 	{name: "ratelog", marks: []string{attr.CallID, attr.Retries, attr.Outcome, attr.Attempts}, retries: counted},
 	{name: "Langfuse", marks: []string{"langfuse.observation.type"}},
 	{name: "Anthropic SDK", scopes: []string{"com.anthropic.sdk"}, spanNames: []string{"anthropic.messages.", "anthropic.beta."}, marks: []string{"anthropic.request.id"}, retries: counted},
-	{name: "Vercel AI SDK 7", userAgents: []string{"ai/7", "ai/8", "ai/9"}, marks: []string{"ai.usage.inputTokenDetails.noCacheTokens", "gen_ai.client.operation.duration"}},
+	{name: "Vercel AI SDK 7", scopes: []string{"gen_ai"}, userAgents: []string{"ai/7", "ai/8", "ai/9"}, marks: []string{"ai.usage.inputTokenDetails.noCacheTokens", "gen_ai.client.operation.duration"}},
 	{name: "Vercel AI SDK", marks: []string{"ai.operationId"}, cacheApart: true, retries: apart},
 	{name: "OpenInference", marks: []string{"openinference.span.kind"}},
 	{name: "OpenLLMetry JS", scopes: []string{"@traceloop/"}, cacheApart: true},

@@ -239,21 +239,22 @@ func (r *Reader) role(s *span.Span) Role {
 }
 
 func (r *Reader) logRole(s *span.Span) Role {
-	switch name := r.get(eventName); {
+	name := r.get(eventName)
+	switch {
 	case string(name) == exceptionEvent:
 		r.node.Flags |= Remark | Failed
-		return Event
 	case string(name) == detailsEvent, r.have.has(input) && (r.have.has(model) || r.have.has(responseModel)):
-		// A record has no id; this one is the same in each export of it.
-		s.ID = strconv.AppendUint(nil, xxhash.Sum64(slices.Concat(s.ParentID, r.get(responseID), r.get(input), r.get(output)))^uint64(s.Start), 16)
-		if s.ParentID == nil && !r.have.has(responseID) {
-			s.ID = nil
-		}
-		return Event
 	case bytes.HasPrefix(name, []byte("gen_ai.")):
 		r.node.Flags |= Message
+		return Other
+	default:
+		return Other
 	}
-	return Other
+	if s.ParentID != nil || r.have.has(responseID) {
+		// A record has no id; this one is the same in each export of it.
+		s.ID = strconv.AppendUint(nil, xxhash.Sum64(slices.Concat(name, s.ParentID, r.get(responseID), r.get(input), r.get(output)))^uint64(s.Start), 16)
+	}
+	return Event
 }
 
 func (r *Reader) httpRole() Role {

@@ -22,6 +22,7 @@ type Record struct {
 	ShowsRetries bool
 
 	failed  bool
+	summary bool // whether it is ratelog's span around a whole call
 	stated  bool // whether Outcome is the span's own word
 	text    string
 	headers []Field
@@ -76,6 +77,7 @@ func (r *Record) Unpack(body []byte, flags Flags, cacheApart bool) {
 	r.MaxTokens, r.Choices, r.RequestBytes, r.Messages, r.Turn = count(maxTokens), count(choices), count(requestBytes), count(messages), count(turn)
 	r.Queued = time.Duration(min(count(queued).Or(0), MaxDuration.Milliseconds())) * time.Millisecond
 	r.Resends = min(max(count(resends).Or(0), count(attempts).Or(1)-1), maxResends)
+	r.summary = count(attempts).Known()
 	r.ShowsRetries = r.ShowsRetries && count(attempts).Or(1) > 0 && !strings.Contains(r.text, "AI_RetryError")
 	for i, b := range record.MeteredBudgets() {
 		f := firstReading + fact(3*i)
@@ -128,7 +130,7 @@ func (r *Record) Describe(outer *Record) {
 
 // Conclude fills in what r leaves unsaid of the response, from a span that ended with it.
 func (r *Record) Conclude(outer *Record) {
-	if r.Dialect == ownDialect && outer.Dialect == ownDialect && outer.Retries.Known() {
+	if r.Dialect == ownDialect && outer.Dialect == ownDialect && outer.Retries.Known() && !outer.summary {
 		r.CallID, r.Retries = outer.CallID, outer.Retries // a client knows its retries better than its proxy
 	}
 	if !r.failed && !r.Usage.Input.Known() {

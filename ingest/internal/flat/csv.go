@@ -129,6 +129,7 @@ func (h *Header) Rows(data []byte, line int64, row func(fields []string, line in
 // CSV reads a part of a delimited file that begins at that line.
 func (s *Sink) CSV(h *Header, data []byte, line int64) error {
 	order := s.layout.byRank()
+	s.decimalComma = h.Separator == ';'
 	return h.Rows(data, line, func(fields []string, line int64) error {
 		row, err := s.addRow(line)
 		for _, i := range order {

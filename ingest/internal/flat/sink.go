@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
+	"unicode"
 
 	"github.com/ratelog/ratelog/ingest/internal/dialect"
 	"github.com/ratelog/ratelog/ingest/internal/scalar"
@@ -43,6 +45,8 @@ type Sink struct {
 	clock    scalar.Clock
 	layout   *Layout
 	fatal    error
+	// decimalComma is set for the CSV of countries that write 1,5 and so separate by semicolons.
+	decimalComma bool
 
 	extra [numRoles - providerName][]int64
 	// ranks holds that of the binding which last wrote each role.
@@ -79,6 +83,7 @@ func NewSink(schema *Schema, into *table.Table, defaults record.Source, clock sc
 // for a million batches.
 func (s *Sink) Begin(l *Layout, order uint64) {
 	s.layout, s.batch.Order, s.Tally = l, order, Tally{}
+	s.decimalComma = false
 	s.clock.Relative = s.clock.Unit != 0 || l.ours
 }
 
@@ -187,7 +192,8 @@ func (s *Sink) reject(b *binding, row int, text []byte, cause error) {
 	}
 	err := &valueError{column: b.path, cause: cause}
 	// Only what looks like a number or a date is shown: the rest may be a prompt.
-	if len(text) <= 40 && len(bytes.Trim(text, "0123456789")) < len(text) && bytes.Count(text, []byte(" ")) < 4 {
+	words := bytes.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) })
+	if len(text) <= 40 && bytes.ContainsAny(text, "0123456789") && len(bytes.Join(words, nil)) <= len("T UTC") {
 		err.value = string(text)
 	}
 	s.rejected[row] = err
@@ -230,8 +236,14 @@ func (s *Sink) parse(b *binding, text []byte) (int64, error) {
 		if n, ok := scalar.Digits(text); ok {
 			return s.whole(b, n)
 		}
+		if s.decimalComma && bytes.IndexByte(text, '.') < 0 {
+			text = bytes.Replace(text, []byte(","), []byte("."), 1)
+		}
 		f, err := scalar.Float(text)
 		if err != nil {
+			if d, bad := time.ParseDuration(strings.ReplaceAll(string(text), " ", "")); bad == nil && b.kind != weight {
+				return s.fraction(b, float64(d)/1e3/b.micros)
+			}
 			return 0, err
 		}
 		return s.fraction(b, f)

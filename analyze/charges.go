@@ -55,18 +55,16 @@ func (p *pool) tryCharges(b record.Budget) []trial {
 	for i, formula := range formulas {
 		trials[i].follower = newFollower(p.meters[b], formula)
 	}
-	intervals := make([]interval, len(trials))
 	rows, limit := 0, cmp.Or(p.limits[b].configured, -1)
 	p.scan(p.sources, func(r *table.Row) bool {
 		limit = r.Count(table.Limit(b)).Or(limit)
-		usable, u := true, usageOf(r)
+		usable, s := true, sightingOf(r, p.embeds)
 		for i := range trials {
-			var closed bool
-			intervals[i], closed = trials[i].attempt(r, u, limit, p.embeds)
-			usable = usable && closed && !intervals[i].unknown && intervals[0].own > 0
+			closed := trials[i].attempt(&s, limit, r.Cell(table.Remaining(b))-1)
+			usable = usable && closed && !trials[i].interval.unknown && trials[0].interval.own > 0
 		}
 		for i := 0; usable && i < len(trials); i++ {
-			iv := &intervals[i]
+			iv := &trials[i].interval
 			trials[i].misses += min(math.Abs(iv.drain)/max(iv.own, 1), 0.5)
 			trials[i].intervals++
 		}

@@ -68,7 +68,7 @@ func (c *counts) countCall(d *draft) {
 }
 
 func (c *counts) countServed(d *draft, t *Totals) {
-	if d.input < 0 || d.output < 0 && !c.embeds {
+	if d.input < 0 || d.output < 0 {
 		t.CallsWithoutUsage = 1
 	}
 	if d.input >= 0 {

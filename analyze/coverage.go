@@ -114,7 +114,7 @@ func (p *pool) findCaveats() []Caveat {
 	add(p.unsized > 0, true, "no_usage",
 		"No served call has token counts, so the token budgets cannot be sized.",
 		"Record input_tokens and output_tokens, or name their columns with --column.")
-	noOutput := p.withInput > 0 && p.withOutput == 0 && !p.embeds
+	noOutput := p.withInput > 0 && p.withOutput == 0
 	add(noOutput, true, "no_output",
 		"No call has a count of output tokens, so any budget that charges output is sized on input alone.",
 		"Record output_tokens, or name its column with --column.")

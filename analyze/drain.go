@@ -17,7 +17,10 @@ type follower struct {
 	formula provider.Formula
 	meter   *bucket.Meter
 	// unit is the rounding that every remainder so far is consistent with.
-	unit int64
+	unit   float64
+	tokens bool
+	// interval is the one that the latest reading closed.
+	interval interval
 	// The state since the previous reading, at time last.
 	last    int64
 	owed    float64 // what the bucket lacked then
@@ -28,7 +31,7 @@ type follower struct {
 
 // An interval is the stretch between two readings.
 type interval struct {
-	length int64
+	seconds float64
 	// own is what our attempts took, and drain what else is missing. A negative
 	// drain is more left than expected.
 	own, drain float64
@@ -49,69 +52,72 @@ type interval struct {
 const longestGap = 3 * minuteNS
 
 func newFollower(m *provider.Meter, formula provider.Formula) follower {
-	f := follower{budget: m.Budget, formula: formula, meter: bucket.NewMeter(m.Shape, 0), unit: 1}
-	if m.Budget.CountsTokens() {
+	f := follower{budget: m.Budget, formula: formula, meter: bucket.NewMeter(m.Shape, 0), unit: 1, tokens: m.Budget.CountsTokens()}
+	if f.tokens {
 		f.unit = 1000
 	}
 	return f
 }
 
-// chargeOf returns what a row took from the budget, if that is known.
-func (f *follower) chargeOf(r *table.Row, u provider.Size, embeds bool) (charge float64, known bool) {
-	switch outcome := r.Outcome(); {
-	case outcome == record.Gateway:
-		return 0, true
-	case outcome.Refused():
+// chargeOf returns what an attempt took from the budget, if that is known.
+func (f *follower) chargeOf(s *sighting, remaining int64) (charge float64, known bool) {
+	switch {
+	case s.outcome.Refused():
 		// A refusal takes no tokens, but it may spend a request.
-		return 0, f.budget.CountsTokens() || r.Cell(table.Remaining(f.budget)) == 1
-	case !isAdmitted(r):
-		return 0, false
-	case !f.budget.CountsTokens():
-		return 1, r.Cell(table.RetriesHidden) == 0
+		return 0, f.tokens || remaining == 0
+	case !s.admitted:
+		return 0, s.outcome == record.Gateway
+	case !f.tokens:
+		return 1, !s.hidden
+	case s.size.Input >= 0 && s.size.Output >= 0:
+		return f.formula.Of(s.size), true
 	}
+	u := s.size
 	usesOutput := f.formula.Output > 0 || f.formula.Reserve == provider.ReserveAdd && u.MaxTokens == 0
-	known = (u.Input >= 0 || f.formula.Input == 0) && (u.Output >= 0 || !usesOutput || embeds)
+	known = (u.Input >= 0 || f.formula.Input == 0) && (u.Output >= 0 || !usesOutput)
 	u.Input, u.Output = max(u.Input, 0), max(u.Output, 0)
 	return f.formula.Of(u), known
 }
 
-// attempt takes the next row, and returns the interval that its reading closes, if any.
-func (f *follower) attempt(r *table.Row, u provider.Size, limit int64, embeds bool) (iv interval, closed bool) {
-	charge, known := f.chargeOf(r, u, embeds)
-	f.meter.Debit(r.Time, charge)
+// attempt takes the next attempt and its reading, where -1 is unknown. If the
+// reading closes an interval, it fills in f.interval and returns true.
+func (f *follower) attempt(s *sighting, limit, remaining int64) (closed bool) {
+	charge, known := f.chargeOf(s, remaining)
+	f.meter.Debit(s.at, charge)
+	earlier := f.own
 	f.own, f.unknown = f.own+charge, f.unknown || !known
-	remaining := r.Cell(table.Remaining(f.budget)) - 1
 	if remaining < 0 || limit <= 0 || remaining > limit {
-		return iv, false
+		return false
 	}
-	for remaining != limit && remaining%f.unit != 0 {
+	for f.unit > 1 && remaining != limit && remaining%int64(f.unit) != 0 {
 		f.unit /= 10
 	}
-	closed = f.last != 0 && f.meter.Limit() == float64(limit)
-	if !closed {
-		f.meter.SetLimit(r.Time, float64(limit))
+	if closed = f.last != 0 && f.meter.Limit() == float64(limit); !closed {
+		f.meter.SetLimit(s.at, float64(limit))
 	}
-	expected, seen := f.meter.Remaining(r.Time), float64(remaining)
-	iv = interval{length: r.Time - f.last, own: f.own, filled: f.meter.Memory() > f.last, unknown: f.unknown}
-	iv.spare = max(float64(limit)*float64(min(iv.length, longestGap))/float64(minuteNS)-f.owed-f.own+charge, 0)
+	left, iv := f.meter.Remaining(s.at), &f.interval
+	iv.seconds, iv.own, iv.drain, iv.surprise = float64(min(s.at-f.last, longestGap))*1e-9, f.own, 0, 0
+	iv.filled, iv.unknown = f.meter.Memory() > f.last, f.unknown
 	iv.deep = f.deep && !iv.filled
-	switch gap := max(expected, 0) - seen; {
-	case gap >= float64(f.unit):
+	// Within the rounding the reading agrees, and our own figure is the finer one.
+	gap := positive(left) - float64(remaining)
+	if gap >= f.unit {
 		iv.surprise = 1
-	case gap < -float64(f.unit) || gap < -0.05 && !f.budget.CountsTokens():
+	} else if gap < -f.unit || gap < -0.05 && !f.tokens {
 		iv.surprise = -1
 	}
-	f.deep = 4*remaining < 3*limit || iv.deep && 20*remaining < 19*limit
-	// Within the rounding the reading agrees, and our own figure is the finer one.
-	if !closed || f.unknown || math.Abs(max(expected, 0)-seen) >= float64(f.unit) {
+	if !closed || f.unknown || math.Abs(gap) >= f.unit {
+		seen := float64(remaining)
 		if f.unit == 1 && !iv.filled {
 			seen += 0.5 // a whole remainder has been rounded down
 		}
-		iv.drain = expected - seen
-		f.meter.Observe(r.Time, seen)
+		iv.drain, iv.spare = left-seen, positive(float64(limit)*iv.seconds/60-f.owed-earlier)
+		f.meter.Observe(s.at, seen)
+		left = f.meter.Remaining(s.at)
 	}
-	f.last, f.owed, f.own, f.unknown = r.Time, float64(limit)-f.meter.Remaining(r.Time), 0, false
-	return iv, closed
+	f.deep = 4*remaining < 3*limit || iv.deep && 20*remaining < 19*limit
+	f.last, f.owed, f.own, f.unknown = s.at, float64(limit)-left, 0, false
+	return closed
 }
 
 // followable reports whether a budget's readings can be held against a bucket.

@@ -7,13 +7,16 @@ import "math"
 type echo struct {
 	charges moments
 	drain   float64
-	// ratios holds drain over own charge.
-	ratios  thinned[float64]
+	points  thinned[echoPoint]
 	lengths moments
 
 	// Intervals are compared only within a short block, since other clients
 	// may well be busy in the same hours as our largest calls.
-	block []echoPoint
+	block  [12]echoPoint
+	filled int
+	// stirred is true if the block has any drain, and stirredOwn sums our charges in such blocks.
+	stirred    bool
+	stirredOwn float64
 	// products sums the products of their distances from their block's mean.
 	products [3][3]float64
 	freedom  float64
@@ -22,45 +25,50 @@ type echo struct {
 // An echoPoint is an interval's own charge, length and drain.
 type echoPoint [3]float64
 
-const echoBlock = 12
-
 func (e *echo) add(own, seconds, drain float64) {
 	e.charges.add(own)
-	e.drain += drain
-	e.ratios.add(drain / own)
 	e.lengths.add(seconds)
-	if e.block = append(e.block, echoPoint{own, seconds, drain}); len(e.block) == echoBlock {
+	e.drain += drain
+	e.block[e.filled] = echoPoint{own, seconds, drain}
+	e.points.add(e.block[e.filled])
+	e.stirred = e.stirred || drain != 0
+	if e.filled++; e.filled == len(e.block) {
 		e.closeBlock()
 	}
 }
 
+// closeBlock passes over a block with no drain, which has nothing to explain.
 func (e *echo) closeBlock() {
-	var sum echoPoint
-	var own, length, drain, ownLength, ownDrain, lengthDrain float64
-	for _, p := range e.block {
-		sum = echoPoint{sum[0] + p[0], sum[1] + p[1], sum[2] + p[2]}
-		own, length, drain = own+p[0]*p[0], length+p[1]*p[1], drain+p[2]*p[2]
-		ownLength, ownDrain, lengthDrain = ownLength+p[0]*p[1], ownDrain+p[0]*p[2], lengthDrain+p[1]*p[2]
-	}
-	n := max(float64(len(e.block)), 1)
-	for i, row := range [3][3]float64{{own, ownLength, ownDrain}, {ownLength, length, lengthDrain}, {ownDrain, lengthDrain, drain}} {
-		for j, product := range row {
-			e.products[i][j] += product - sum[i]*sum[j]/n
+	block := e.block[:e.filled]
+	if e.stirred {
+		var mean echoPoint
+		for _, p := range block {
+			e.stirredOwn += p[0]
+			for i := range mean {
+				mean[i] += p[i] / float64(len(block))
+			}
 		}
+		for _, p := range block {
+			for i := range p {
+				for j := range p {
+					e.products[i][j] += (p[i] - mean[i]) * (p[j] - mean[j])
+				}
+			}
+		}
+		e.freedom += float64(len(block) - 1)
 	}
-	e.freedom += n - 1
-	e.block = e.block[:0]
+	e.filled, e.stirred = 0, false
 }
 
 // heard reports whether most of the drain moves with our own charge. mostlyFull
 // says that the bucket was usually full before a reading.
 func (e *echo) heard(mostlyFull bool) bool {
-	if e.ratios.seen < 5 {
+	if e.points.seen < 5 {
 		return false
 	}
 	// A fixed multiple of our charge. Steady traffic between evenly spaced calls looks the same.
-	same := func(v float64) float64 { return v }
-	low, high := e.ratios.quantile(0.15, same), e.ratios.quantile(0.85, same)
+	multiple := func(p echoPoint) float64 { return p[2] / p[0] }
+	low, high := e.points.quantile(0.15, multiple), e.points.quantile(0.85, multiple)
 	if uneven := e.lengths.bySize() > 1.05*e.lengths.mean(); low > 0.02 && high < 1.15*low && (mostlyFull || uneven) {
 		return true
 	}
@@ -69,10 +77,10 @@ func (e *echo) heard(mostlyFull bool) bool {
 	p := &e.products
 	apart := func(i, j int) float64 { return p[i][j] - p[i][1]*p[j][1]/max(p[1][1], 1e-6) }
 	spread := apart(0, 0)
-	if spread <= 1e-6*e.charges.squares {
+	if e.freedom < 3 || spread <= 1e-6*e.stirredOwn*e.charges.mean() {
 		return false
 	}
 	slope := apart(0, 2) / spread
 	scatter := max(apart(2, 2)-slope*slope*spread, 0) / (e.freedom - 2)
-	return slope*e.charges.sum > 0.4*e.drain && slope > 4*math.Sqrt(scatter/spread)
+	return slope*e.stirredOwn > 0.4*e.drain && slope > 4*math.Sqrt(scatter/spread)
 }

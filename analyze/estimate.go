@@ -98,7 +98,7 @@ func (s *sizer) above(floor float64, of func(provider.Size) float64) float64 {
 
 // size fills in what a call's attempts left unknown. talk is its conversation so far, or nil.
 func (p *pool) size(d *draft, talk *conversation) origin {
-	if d.input >= 0 && (d.output >= 0 || p.embeds) {
+	if d.input >= 0 && d.output >= 0 {
 		return fromUsage
 	}
 	h := &p.sizer.all

@@ -4,7 +4,6 @@ import (
 	"math/bits"
 
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/provider"
 	"github.com/ratelog/ratelog/internal/table"
 )
 
@@ -89,8 +88,6 @@ func newFolder(p *pool) *folder {
 }
 
 func (f *folder) draft(n int64) *draft { return &f.ring[n&int64(len(f.ring)-1)] }
-
-func cell32(r *table.Row, f table.Field) int32 { return clamp32(r.Cell(f) - 1) }
 
 func (f *folder) add(r *table.Row) {
 	id, retries := r.ID(table.Call), cell32(r, table.Retries)
@@ -184,19 +181,19 @@ func (f *folder) flush() {
 
 // attempt adds a row's facts to its call and to the pool.
 func (f *folder) attempt(d *draft, r *table.Row, retries int32) {
-	outcome := r.Outcome()
+	s := sightingOf(r, f.embeds)
+	outcome, u := s.outcome, s.size
 	duration := max(r.Cell(table.DurationUS)-1, 0) * 1000
 	f.last = r.Time
 	f.outcomes[outcome]++
 	d.attempts++
 	d.outcome, d.retries, d.lastEnd, d.retryAfterMS = outcome, retries, r.Time+duration, 0
-	d.hidden = d.hidden || r.Cell(table.RetriesHidden) != 0
+	d.hidden = d.hidden || s.hidden
 	d.bytes, d.messages = max(d.bytes, cell32(r, table.RequestBytes)), max(d.messages, cell32(r, table.Messages))
 	if d.conversation == 0 {
 		d.conversation = r.ID(table.Conversation)
 	}
 
-	u := usageOf(r)
 	if u.MaxTokens > 0 {
 		d.size.MaxTokens = u.MaxTokens
 	}
@@ -208,8 +205,7 @@ func (f *folder) attempt(d *draft, r *table.Row, retries int32) {
 	if outcome == record.OK || u.Output > max(d.output, 0) {
 		d.output, d.size.Output = u.Output, max(u.Output, 0)
 	}
-	wasAdmitted := isAdmitted(r)
-	if wasAdmitted {
+	if s.admitted {
 		d.flags |= admitted
 		d.delayMS, d.durationMS = clamp32((r.Time-d.at+millisecond/2)/millisecond), clamp32(duration/millisecond)
 	}
@@ -224,28 +220,17 @@ func (f *folder) attempt(d *draft, r *table.Row, retries int32) {
 		d.heldBack = outcome == record.Gateway && r.Cell(table.Status) == 0 && (d.is(paced) || r.Exhausted().Metered() && d.id != 0 && d.bytes > 0)
 	}
 	for _, b := range f.stated {
-		if limit := r.Cell(table.Limit(b)) - 1; limit >= 0 {
-			f.limits[b].observe(r.Time, limit)
+		l, limit, remaining := &f.limits[b], r.Cell(table.Limit(b))-1, r.Cell(table.Remaining(b))-1
+		if limit >= 0 {
+			l.observe(r.Time, limit)
 			// The text of a refusal gives a limit too, with what was requested or no remainder.
-			f.limits[b].headers = f.limits[b].headers || !outcome.Refused() || r.Cell(table.Requested) == 0 && r.Cell(table.Remaining(b)) != 0
+			l.headers = l.headers || !outcome.Refused() || r.Cell(table.Requested) == 0 && remaining >= 0
+		} else {
+			limit = l.current()
 		}
 		if f.drains[b] != nil {
-			f.drains[b].add(r, u, f.limits[b].current(), f.embeds)
+			f.drains[b].add(&s, limit, remaining)
 		}
 	}
 	f.watch.attempt(d, r)
-}
-
-// usageOf returns a row's size, with -1 for an unknown input or output.
-func usageOf(r *table.Row) provider.Size {
-	return provider.Size{
-		Input: cell32(r, table.Input), Output: cell32(r, table.Output), CacheRead: max(cell32(r, table.CacheRead), 0),
-		MaxTokens: clamp32(int64(max(cell32(r, table.MaxTokens), 0)) * int64(max(cell32(r, table.Choices), 1))),
-	}
-}
-
-// isAdmitted reports whether the provider took the attempt on, even if it was then cut short.
-func isAdmitted(r *table.Row) bool {
-	o := r.Outcome()
-	return o == record.OK || (o == record.Canceled || o == record.NetworkError) && r.Cell(table.Status) == 200
 }

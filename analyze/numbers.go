@@ -100,3 +100,11 @@ func grouped(n int64) string {
 	}
 	return text
 }
+
+// positive is max(x, 0), without the built-in's cost of handling NaN.
+func positive(x float64) float64 {
+	if x > 0 {
+		return x
+	}
+	return 0
+}

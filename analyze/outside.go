@@ -7,8 +7,6 @@ import (
 	"sort"
 
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/provider"
-	"github.com/ratelog/ratelog/internal/table"
 )
 
 // A drain measures the traffic that takes from one budget and is not in the logs.
@@ -52,22 +50,22 @@ func (p *pool) watchDrains() {
 	}
 }
 
-func (d *drain) add(r *table.Row, u provider.Size, limit int64, embeds bool) {
-	iv, closed := d.attempt(r, u, limit, embeds)
-	if !closed {
+func (d *drain) add(s *sighting, limit, remaining int64) {
+	if !d.attempt(s, limit, remaining) {
 		return
 	}
+	iv := &d.interval
 	if iv.unknown {
-		if !r.Outcome().Refused() {
+		if !s.outcome.Refused() {
 			d.unknowns++
 		}
 		return
 	}
 	d.intervals++
-	if n := len(d.minutes); n == 0 || r.Time >= (d.minutes[n-1].index+1)*minuteNS {
-		d.minutes = append(d.minutes, drainMinute{index: floorDiv(r.Time, minuteNS)})
+	if n := len(d.minutes); n == 0 || s.at >= (d.minutes[n-1].index+1)*minuteNS {
+		d.minutes = append(d.minutes, drainMinute{index: floorDiv(s.at, minuteNS)})
 	}
-	m, seconds := &d.minutes[len(d.minutes)-1], float64(min(iv.length, longestGap))/1e9
+	m, seconds := &d.minutes[len(d.minutes)-1], iv.seconds
 	m.own += iv.own
 	m.totalTime += seconds
 	switch {
@@ -98,7 +96,7 @@ func (d *drain) add(r *table.Row, u provider.Size, limit int64, embeds bool) {
 }
 
 // overcharged reports whether the rule charges our calls far more than the readings show.
-func (d *drain) overcharged() bool { return d.echo.drain < -0.25*d.echo.charges.sum-float64(d.unit) }
+func (d *drain) overcharged() bool { return d.echo.drain < -0.25*d.echo.charges.sum-d.unit }
 
 // findOutside measures outside traffic on each budget, and adds it to the demand.
 func (p *pool) findOutside() {
@@ -142,7 +140,7 @@ func (p *pool) judgeDrain(d *drain) bool {
 		net += m.exact + m.partial
 		against += max(-m.exact-m.partial, 0)
 	}
-	noise := float64(d.unit) + against
+	noise := d.unit + against
 	switch {
 	case p.isSampled:
 		d.withheld = "The traces are sampled, so our own missing calls would pass for outside traffic."

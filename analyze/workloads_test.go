@@ -112,14 +112,16 @@ func TestTwoWeeksGiveAChangeAndNoForecast(t *testing.T) {
 		}
 		// Simulated calls at the recorded rates, thinned to 20,000.
 		var log []record.Attempt
-		owed := 0.0
+		owed, lastSeen := 0.0, 0
 		for i, rate := range rates {
-			owed += rate / sum * 20_000
+			if owed += rate / sum * 20_000; rate > 0 {
+				lastSeen = i
+			}
 			for n, k := int(owed), 0; k < n; k++ {
 				log, owed = append(log, small(600*(float64(i)+float64(k)/float64(n)))), owed-1
 			}
 		}
-		trend := only(t, log, Options{}).Trend
+		trend := only(t, append(log, small(600*float64(lastSeen))), Options{}).Trend
 		if len(trend.Weeks) != 2 {
 			t.Fatalf("%s: %d weeks, want 2", client, len(trend.Weeks))
 		}

@@ -21,7 +21,7 @@ func cutCSV(data []byte, atEnd bool) (int, int64) {
 		previous := bytes.LastIndexByte(data[:end], '\n')
 		end, quotes = previous, quotes-bytes.Count(data[previous+1:end], []byte(`"`))
 	}
-	if end < 0 && len(data) >= largeRecord/2 {
+	if end < 0 && len(data) >= 2*largeRecord {
 		end = last // a quote that stays open so long is a stray one
 	}
 	return end + 1, countLines(data[:end+1])

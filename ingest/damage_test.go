@@ -17,6 +17,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/ratelog/ratelog/ingest"
+	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/table"
 )
 
@@ -98,9 +99,34 @@ func TestExplodingFilesAreRefused(t *testing.T) {
 	window, _ := zstd.NewWriter(nil, zstd.WithWindowSize(512<<20), zstd.WithSingleSegment(false))
 	wide := window.EncodeAll([]byte(manyRows(100)), nil)
 	wide[5] = (29 - 10) << 3 // the window's size
-	for want, text := range map[string]string{"expands to more than": line, "window size exceeded": string(wide), "times over": gzipped(gzipped(gzipped(gzipped(gzipped("time")))))} {
+	for want, text := range map[string]string{"longer than 64 MiB": line, "expands to more than": gzipped(`{"time":1}`) + strings.Repeat(gzipped(strings.Repeat("{}"+strings.Repeat(" ", 1<<19)+"\n", 8)), 1000), "window size exceeded": string(wide), "times over": gzipped(gzipped(gzipped(gzipped(gzipped("time")))))} {
 		if _, err := tryText(t, ingest.Options{}, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAHugeDocumentIsReadInPieces(t *testing.T) {
+	const n = 3000
+	padding := strings.Repeat(`a \"prompt\", [with] {brackets}\\`, 100)
+	var spans, rows []string
+	for i := range n {
+		line := otlp(testSpan{id: i + 1, name: "NAME", attrs: chat(i, 1)})
+		spans = append(spans, strings.Replace(line[strings.Index(line, `{"traceId"`):len(line)-len("]}]}]}\n")], "NAME", padding, 1))
+		rows = append(rows, fmt.Sprintf(`{"time":%q,"service":"shop","tags":[1,2],"input_tokens":%d,"prompt":"%s"}`, at, i, padding))
+	}
+	envelope := `{"resourceSpans":[{"resource":{"attributes":` + attrs{"service.name": "shop"}.json() + `},"scopeSpans":[{"spans":[`
+	for name, text := range map[string]string{
+		"one line":    envelope + strings.Join(spans, ",") + "]}]}]}",
+		"many lines":  envelope + "\n  " + strings.Join(spans, ",\n  ") + "\n]}]}]}",
+		"a list":      "[" + strings.Join(rows, ",") + "]",
+		"a list held": `{"data":[` + strings.Join(rows, ",\n") + "]}",
+		"no breaks":   strings.Join(rows, ""),
+	} {
+		got := readText(t, text)
+		if sum := got.totals(); sum.Attempts != n || sum.Input != n*(n-1)/2 || got.Skipped+got.Duplicates != 0 ||
+			slices.ContainsFunc(got.attempts, func(a record.Attempt) bool { return a.Service != "shop" }) {
+			t.Errorf("%s: got %+v from %+v", name, sum, got.Origin)
 		}
 	}
 }
@@ -202,4 +228,17 @@ func FuzzRead(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) { _, _ = readAnything(t, data) })
+}
+
+func TestAFileMayEndExactlyWhereAReadDoes(t *testing.T) {
+	const header, row = "time,input_____\n", "1772452800,1234\n"
+	// The first read takes 64 KiB, and the next 1 MiB.
+	for _, size := range []int{64 << 10, 1<<20 + 64<<10} {
+		rows := size/len(row) - 1
+		text := header + strings.Repeat(row, rows)
+		got, err := tryText(t, ingest.Options{Columns: map[string]string{"input_tokens": "input"}}, text)
+		if len(text) != size || err != nil || len(got.attempts) != rows {
+			t.Errorf("got %d of %d rows from %d bytes, %v", len(got.attempts), rows, len(text), err)
+		}
+	}
 }

@@ -36,6 +36,7 @@ func cutJSON(data []byte, atEnd bool) (int, int64) {
 
 func (s *stream) json() func(*worker) (func() error, error) {
 	in := s.job.input
+	s.divisible = true
 	return s.chunks(cutJSON, func(w *worker, c chunk) (func() error, error) {
 		if c.part == 0 {
 			if err := in.sniffJSON(w.run.schema, c.data); err != nil || in.readBefore() {

@@ -68,10 +68,6 @@ type run struct {
 	spans  *tree.Store
 	inputs []*input
 
-	// oversize lets one goroutine at a time hold a very large document.
-	oversize sync.Mutex
-	large    []byte
-
 	progress    sync.Mutex
 	done, total int64
 }

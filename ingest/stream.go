@@ -11,9 +11,10 @@ import (
 const (
 	// chunkBytes is about how much of a stream a worker decodes at a time.
 	chunkBytes = 1 << 20
-	// A record may have maxRecord bytes, but only one at a time more than largeRecord.
-	largeRecord = 16 << 20
-	maxRecord   = 512 << 20
+	// largeRecord is the size past which a JSON document is divided, if it can be.
+	largeRecord = 4 << 20
+	// maxRecord is the longest line, span, row or message.
+	maxRecord = 64 << 20
 )
 
 // A stream is an input that can only be read in order. It is cut into chunks of
@@ -28,6 +29,8 @@ type stream struct {
 	// line is the number of rest's first line, or of its first record in a binary format.
 	line  int64
 	parts int
+	// divisible is set for JSON.
+	divisible bool
 }
 
 // A chunk is a part of a stream. It is valid until the worker takes another.
@@ -84,67 +87,47 @@ func (s *stream) chunks(cut cutter, prepare func(*worker, chunk) (func() error, 
 			}
 			return nil, nil
 		}
-		var work func() error
-		release := func() {}
-		c, err := s.next(w, cut, &release)
-		if err == nil {
-			work, err = prepare(w, c)
-		}
-		if work == nil {
-			release()
+		c, err := s.next(w, cut)
+		if err != nil {
 			return nil, err
 		}
-		return func() error {
-			defer release()
-			return work()
-		}, nil
+		return prepare(w, c)
 	}
 }
 
-func (s *stream) next(w *worker, cut cutter, release *func()) (c chunk, err error) {
+func (s *stream) next(w *worker, cut cutter) (c chunk, err error) {
 	data := s.rest
 	if s.end == nil {
-		w.buffer = append(w.buffer[:0], s.rest...)
-		data = w.buffer
+		data = append(w.buffer[:0], s.rest...)
 	}
-	size, lines := 0, int64(0)
-	for want := len(data) + chunkBytes; size == 0; want = min(2*want, maxRecord) {
-		switch {
-		case s.end != nil:
-		case len(data) >= maxRecord:
-			return c, fmt.Errorf("line %d: a record is longer than %d MiB; export it as JSON Lines, or in several files", s.line, maxRecord>>20)
-		case want <= largeRecord:
-			w.buffer = slices.Grow(data, want-len(data))
-			data = w.buffer
-		case cap(data) < maxRecord:
-			// Memory that is never written costs nothing, and growing by steps would.
-			w.run.oversize.Lock()
-			*release = w.run.oversize.Unlock
-			data = append(w.run.largeBuffer(), data...)
+	var d division
+	var lines int64
+	for want, more := len(data)+chunkBytes, true; d.end == 0 && more; want, more = 2*want, s.end == nil {
+		if s.end == nil {
+			if len(data) >= maxRecord {
+				return c, fmt.Errorf("line %d: a line or record is longer than %d MiB, the most that is read", s.line, maxRecord>>20)
+			}
+			want = min(want, maxRecord)
+			if data, err = s.fill(slices.Grow(data, want-len(data)), want); err != nil {
+				return c, err
+			}
+			w.buffer = data
 		}
-		if data, err = s.fill(data, min(want, maxRecord)); err != nil {
-			return c, err
+		d.end, lines = cut(data, s.end != nil)
+		if d.resume = d.end; d.end == 0 && s.divisible && len(data) >= largeRecord {
+			if found, ok := divideJSON(data); ok {
+				d, lines = found, countLines(data[:found.end])
+			}
 		}
-		size, lines = cut(data, s.end != nil)
 	}
-	c = chunk{data: data[:size], line: s.line, part: s.parts}
-	if errors.Is(s.end, io.ErrUnexpectedEOF) {
-		c.cutOff = true
-	}
-	if s.line, s.parts = s.line+lines, s.parts+1; size == len(data) {
+	c = chunk{line: s.line, part: s.parts, cutOff: errors.Is(s.end, io.ErrUnexpectedEOF)}
+	if s.line, s.parts = s.line+lines, s.parts+1; s.end != nil {
 		s.rest = nil
 	} else {
-		s.rest = append(s.rest[:0], data[size:]...)
+		s.rest = append(append(s.rest[:0], d.reopening...), data[d.resume:]...)
 	}
+	c.data = append(data[:d.end], d.closing...) //nolint:gocritic // the rest has been copied out
 	return c, nil
-}
-
-// largeBuffer returns the buffer that the holder of oversize may use.
-func (r *run) largeBuffer() []byte {
-	if r.large == nil {
-		r.large = make([]byte, 0, maxRecord)
-	}
-	return r.large
 }
 
 func countLines(data []byte) int64 { return int64(bytes.Count(data, []byte("\n"))) }

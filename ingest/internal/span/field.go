@@ -60,6 +60,9 @@ const (
 // IsID reports whether the field is an id, which a table may keep as raw bytes.
 func (f Field) IsID() bool { return f == traceID || f == spanID || f == parentID }
 
+// HoldsSpans reports whether the field is a part of an envelope that spans are inside.
+func (f Field) HoldsSpans() bool { return f >= groups }
+
 // FieldOf returns the field of a key or a column, in whichever container uses that name.
 func FieldOf(key []byte) Field {
 	switch string(key) {

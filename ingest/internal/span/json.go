@@ -34,7 +34,7 @@ func (d *Decoder) object(j *walk.Cursor, in Field, depth int) error {
 		switch f := FieldOf(key); {
 		case f == Ignored:
 			return j.Skip()
-		case f >= groups:
+		case f.HoldsSpans():
 			envelope = envelope || s.Start == 0
 			if !envelope {
 				return j.Skip() // a Langfuse trace, which repeats its observations

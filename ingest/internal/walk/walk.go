@@ -15,11 +15,16 @@ import (
 // ErrInvalid is the only error. It quotes nothing of the input.
 var ErrInvalid = errors.New("not valid JSON, or nested too deeply")
 
+// maxDepth is how deeply a skipped value may nest. Callers bound what they descend into.
+const maxDepth = 1000
+
 // A Cursor is a place in some JSON. The bytes that it returns stay valid as long as the JSON.
 type Cursor struct {
 	data []byte
 	at   int
 	jx   jx.Decoder
+	// skipping is how deep the cursor is in a value that it is skipping.
+	skipping int
 }
 
 // New returns a cursor at the start of data.
@@ -86,18 +91,27 @@ func (c *Cursor) Plain() (text []byte, ok bool) {
 }
 
 // Raw moves past the next value and returns its source.
-func (c *Cursor) Raw() ([]byte, error) {
-	c.Peek()
+func (c *Cursor) Raw() (raw []byte, err error) {
+	first := c.Peek()
 	start := c.at
-	if _, ok := c.Plain(); !ok && !c.digit() {
+	if first == '{' || first == '[' {
+		switch c.skipping++; {
+		case c.skipping > maxDepth:
+			err = ErrInvalid
+		case first == '{':
+			err = c.Members(func([]byte) error { return c.Skip() })
+		default:
+			err = c.Elements(c.Skip)
+		}
+		c.skipping--
+	} else if _, ok := c.Plain(); !ok && !c.digit() {
 		c.jx.ResetBytes(c.data[start:])
-		raw, err := c.jx.Raw()
-		if err != nil {
+		if raw, err = c.jx.Raw(); err != nil {
 			return nil, ErrInvalid
 		}
 		c.at += len(raw)
 	}
-	return c.data[start:c.at], nil
+	return c.data[start:c.at], err
 }
 
 // digit moves past a number of one digit, as most enumerations are.

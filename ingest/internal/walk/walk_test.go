@@ -31,7 +31,7 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		c := walk.New([]byte(text))
-		if got, want := visit(c) == nil && c.AtEnd(), json.Valid([]byte(text)); got != want && len(text) < 5000 {
+		if got, want := visit(c) == nil && c.AtEnd(), json.Valid([]byte(text)); got != want && len(text) < 2000 {
 			t.Fatalf("%q is valid: got %v, want %v", text, got, want)
 		}
 		var want string

@@ -67,6 +67,11 @@ type spanTable struct {
 	columns []*spanColumn
 	spare   []*spanColumn
 	text    []byte
+
+	row span.Row
+	at  *spanColumn
+	// inMap is set if the column at hand holds the values of a map.
+	inMap bool
 	// The keys of the map at hand, by entry.
 	keys    []byte
 	extents [][2]int
@@ -111,41 +116,47 @@ func (t *spanTable) read(w *worker, d *span.Decoder, f *pq.File, group int, firs
 	if err := t.seek(f, group); err != nil {
 		return err
 	}
+	take := t.take
 	for i := range f.Rows(group) {
-		row := d.Row()
-		inMap := false
-		for _, c := range t.columns {
-			if c.keys {
+		t.row, t.inMap = d.Row(), false
+		for _, t.at = range t.columns {
+			if t.at.keys {
 				t.keys, t.extents = t.keys[:0], t.extents[:0]
 			}
-			err := c.EachOfRow(func(entry int, values *pq.Values, i int) {
-				switch {
-				case c.keys && entry < maxEntries:
-					t.extents = append(t.extents, make([][2]int, entry+1-len(t.extents))...)
-					start := len(t.keys)
-					t.keys = values.AppendText(t.keys, i)
-					t.extents[entry] = [2]int{start, len(t.keys)}
-				case c.keys || inMap && entry >= len(t.extents):
-				case inMap && values.IsBytes():
-					row.Entry(c.field, t.keys[t.extents[entry][0]:t.extents[entry][1]], values.Bytes(i))
-				case inMap:
-					t.text = values.AppendText(t.text[:0], i)
-					row.Entry(c.field, t.keys[t.extents[entry][0]:t.extents[entry][1]], t.text)
-				case c.field.IsID():
-					t.text = c.column.AppendText(t.text[:0], values, i)
-					row.Set(c.field, t.text)
-				default:
-					t.text = values.AppendText(t.text[:0], i)
-					row.Set(c.field, t.text)
-				}
-			})
-			if inMap = c.keys; err != nil {
+			if err := t.at.EachOfRow(take); err != nil {
 				return err
 			}
+			t.inMap = t.at.keys
 		}
-		if w.line = firstRow + int64(i); row.End() != nil {
+		if w.line = firstRow + int64(i); t.row.End() != nil {
 			w.skip(w.line, walk.ErrInvalid)
 		}
 	}
 	return nil
+}
+
+// take gives the row one value of the column at hand.
+func (t *spanTable) take(entry int, values *pq.Values, i int) {
+	var text []byte
+	switch {
+	case t.at.field.IsID() && !t.at.column.IsText():
+		t.text = t.at.column.AppendText(t.text[:0], values, i)
+		text = t.text
+	case values.IsBytes():
+		text = values.Bytes(i)
+	default:
+		t.text = values.AppendText(t.text[:0], i)
+		text = t.text
+	}
+	switch {
+	case t.at.keys && entry < maxEntries:
+		for len(t.extents) < entry {
+			t.extents = append(t.extents, [2]int{})
+		}
+		t.extents, t.keys = append(t.extents, [2]int{len(t.keys), len(t.keys) + len(text)}), append(t.keys, text...)
+	case t.inMap && entry < len(t.extents):
+		t.row.Entry(t.at.field, t.keys[t.extents[entry][0]:t.extents[entry][1]], text)
+	case !t.at.keys && !t.inMap:
+		t.row.Set(t.at.field, text)
+	}
 }

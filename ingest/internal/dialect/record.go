@@ -64,7 +64,10 @@ func (r *Record) Unpack(body []byte, flags Flags, cacheApart bool) {
 	if r.Dialect != ownDialect {
 		r.Address = text(url)
 	}
-	if r.Outcome, r.stated = record.ParseOutcome(text(outcome)); text(exhausted) != "" {
+	if text(outcome) != "" {
+		r.Outcome, r.stated = record.ParseOutcome(text(outcome))
+	}
+	if text(exhausted) != "" {
 		var known bool
 		if r.Exhausted, known = record.ParseBudget(text(exhausted)); !known {
 			r.Exhausted = record.UnknownBudget
@@ -144,6 +147,9 @@ func (r *Record) Conclude(outer *Record) {
 
 // Judge settles how the attempt ended. Its source must be canonical.
 func (r *Record) Judge() {
+	if !r.stated && r.Status == 429 && r.text == "" && len(r.headers) == 0 && r.Exhausted.Metered() {
+		r.Outcome, r.stated = record.Throttled, true
+	}
 	if !r.stated || r.Outcome.Refused() && r.Exhausted == record.NoBudget || len(r.headers) > 0 {
 		e := provider.Evidence{Provider: r.Provider, Status: r.Status, Text: r.text, Header: Lookup(r.headers), At: r.Start.Add(r.Duration)}
 		v := provider.Classify(e)

@@ -63,7 +63,7 @@ func (s *Schema) Score(names []string) int {
 
 func newReader(data []byte, separator rune) *csv.Reader {
 	r := csv.NewReader(bytes.NewReader(data))
-	r.Comma, r.FieldsPerRecord, r.ReuseRecord, r.TrimLeadingSpace = separator, -1, true, separator != '\t'
+	r.Comma, r.FieldsPerRecord, r.ReuseRecord, r.TrimLeadingSpace = separator, -1, true, separator != '\t' && bytes.Contains(data, []byte{byte(separator), ' '})
 	return r
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 
 	"github.com/andybalholm/brotli"
@@ -37,7 +36,7 @@ func (s *scratch) decompress(codec format.CompressionCodec, to, from []byte, siz
 	if size < 0 || size > maxPageBytes {
 		return to, errShort
 	}
-	to = slices.Grow(to[:0], size+slack)[:size]
+	to = resize(to, size+slack)[:size]
 	n := 0
 	switch {
 	case size == 0:

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -85,6 +84,15 @@ func (c *Cursor) Next(n int) (Run, error) {
 
 // EachOfRow moves over the next row, and calls f as Each does.
 func (c *Cursor) EachOfRow(f func(entry int, values *Values, i int)) error {
+	if c.column.Repeats == 0 && c.left > 0 && c.defs == nil {
+		// The usual case needs no run.
+		if c.left, c.next = c.left-1, c.next+1; c.indexed {
+			f(0, &c.Dictionary, int(c.indexes[c.next-1]))
+		} else {
+			f(0, &c.values, c.next-1)
+		}
+		return nil
+	}
 	// A row's entries may go on in the next page.
 	for done, n := 0, 1; done == 0 || c.column.Repeats > 0 && c.left == 0 && c.entries > 0; done, n = done+n, 0 {
 		if err := c.fill(); err != nil {
@@ -212,7 +220,7 @@ func (c *Cursor) readRaw(s *scratch) (h format.PageHeader, body []byte, err erro
 }
 
 func (c *Cursor) read(s *scratch, n int64) ([]byte, error) {
-	s.raw = slices.Grow(s.raw[:0], int(n))[:n]
+	s.raw = resize(s.raw, int(n))
 	if got, err := c.file.data.ReadAt(s.raw, c.at); got < len(s.raw) {
 		return nil, err
 	}

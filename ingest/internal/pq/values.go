@@ -66,7 +66,7 @@ func (v *Values) decode(c *Column, encoding format.Encoding, data []byte, n int)
 		err = v.plain(c, data, n)
 	case encoding == format.ByteStreamSplit && len(data) >= n:
 		width := len(data) / n
-		v.own = slices.Grow(v.own[:0], len(data))[:len(data)]
+		v.own = resize(v.own, len(data))
 		for i := range n * width {
 			v.own[i%n*width+i/n] = data[i]
 		}
@@ -103,7 +103,10 @@ func (v *Values) plain(c *Column, data []byte, n int) error {
 	case format.Int32:
 		v.Ints = fill(v.Ints, n, func(i int) int64 { return c.widen(int32(le.Uint32(data[4*i:]))) })
 	case format.Int64:
-		v.Ints = fill(v.Ints, n, func(i int) int64 { return int64(le.Uint64(data[8*i:])) })
+		v.Ints = resize(v.Ints, n)
+		for i := range v.Ints {
+			v.Ints[i] = int64(le.Uint64(data[8*i : 8*i+8]))
+		}
 	case format.Int96:
 		v.Ints = fill(v.Ints, n, func(i int) int64 {
 			const julianEpoch, day = 2_440_588, 86_400e9
@@ -117,7 +120,7 @@ func (v *Values) plain(c *Column, data []byte, n int) error {
 	case format.FixedLenByteArray:
 		v.data, v.spans = data, fill(v.spans, n, func(i int) extent { return extent{uint32(i * width), uint32((i + 1) * width)} })
 	case format.ByteArray:
-		v.data, v.spans = data, slices.Grow(v.spans, n)[:n]
+		v.data, v.spans = data, resize(v.spans, n)
 		end := 0
 		for i := range v.spans {
 			start := end + 4
@@ -130,8 +133,17 @@ func (v *Values) plain(c *Column, data []byte, n int) error {
 	return nil
 }
 
+// resize returns n elements of any value. Unlike slices.Grow it neither copies nor
+// clears, which would touch every byte of a page of a hundred megabytes.
+func resize[T any](s []T, n int) []T {
+	if cap(s) < n {
+		return make([]T, n, n+n/8)
+	}
+	return s[:n]
+}
+
 func fill[T any](s []T, n int, value func(int) T) []T {
-	s = slices.Grow(s[:0], n)[:n]
+	s = resize(s, n)
 	for i := range s {
 		s[i] = value(i)
 	}
@@ -253,7 +265,7 @@ func decodeLevels(to, data []byte, most uint8, n int) ([]byte, error) {
 	encoding := rle.Encoding{BitWidth: bits.Len8(most)}
 	runs, err := cutRuns(data, encoding.BitWidth, n)
 	if err == nil {
-		to, err = encoding.DecodeLevels(to, runs)
+		to, err = encoding.DecodeLevels(resize(to, n+slack), runs)
 	}
 	if err != nil {
 		return to[:0], err
@@ -264,7 +276,7 @@ func decodeLevels(to, data []byte, most uint8, n int) ([]byte, error) {
 func decodeIndexes(to []int32, data []byte, dictionary, n int) ([]int32, error) {
 	runs, err := cutRuns(data[1:], int(data[0]), n)
 	if err == nil {
-		to, err = new(rle.DictionaryEncoding).DecodeInt32(to, data[:1+len(runs)])
+		to, err = new(rle.DictionaryEncoding).DecodeInt32(resize(to, n+slack), data[:1+len(runs)])
 	}
 	if err != nil {
 		return to, err

@@ -72,6 +72,9 @@ var (
 // Float reads a number, which may have thousands separators or a decimal comma.
 // It takes 1,234 for a thousand and more, and 1.234 for a little over one.
 func Float(text []byte) (float64, error) {
+	if n, ok := Digits(text); ok {
+		return float64(n), nil
+	}
 	f, err := strconv.ParseFloat(string(text), 64)
 	if err != nil && len(text) <= 40 {
 		f, err = strconv.ParseFloat(string(plain(text)), 64)

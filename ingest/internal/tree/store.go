@@ -137,6 +137,9 @@ func (w *Writer) Add(s *span.Span, n *dialect.Node, place uint64) error {
 	}
 	part := trace >> 56 % parts
 	b := w.pending[part]
+	if cap(b) > blockBytes/16 && cap(b) < blockBytes {
+		b = append(make([]byte, 0, blockBytes+blockBytes/8), b...) // the input is large enough to fill it
+	}
 	from := len(b)
 	b = le.AppendUint32(b, 0)
 	for _, v := range [...]uint64{trace, hash(s.ID), hash(s.ParentID), uint64(s.Start), uint64(end)} {

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/ratelog/ratelog/"
+
+// allowed lists what each package may import from this module. A key also stands
+// for the packages under it, which may import each other.
+var allowed = map[string]string{
+	"cmd/ratelog":         "internal/cli",
+	"internal/cli":        "*",
+	"instrument":          "internal/attr internal/backoff internal/bucket internal/pace internal/provider",
+	"instrument/record":   "",
+	"ingest":              "instrument/record internal/attr internal/provider internal/spool internal/table",
+	"analyze":             "instrument/record internal/agenda internal/backoff internal/bucket internal/provider internal/spool internal/table",
+	"report":              "analyze instrument/record",
+	"report/internal":     "", // renderers know blocks only
+	"samples":             "",
+	"bench":               "instrument/record internal/agenda internal/attr internal/bucket internal/provider",
+	"internal/agenda":     "",
+	"internal/attr":       "",
+	"internal/backoff":    "",
+	"internal/bucket":     "instrument/record internal/agenda",
+	"internal/mockllm":    "", // or tests would show only that the code agrees with itself
+	"internal/pace":       "instrument/record internal/bucket internal/provider",
+	"internal/provider":   "instrument/record internal/bucket",
+	"internal/proxy":      "instrument",
+	"internal/shareddata": "",
+	"internal/spool":      "",
+	"internal/table":      "instrument/record internal/agenda internal/spool",
+}
+
+func under(pkg, root string) bool { return pkg == root || strings.HasPrefix(pkg, root+"/") }
+
+func TestImportEdges(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(out)) {
+		imports := strings.Fields(line)
+		pkg, root := strings.TrimPrefix(imports[0], module), ""
+		for key := range allowed {
+			if under(pkg, key) && len(key) > len(root) {
+				root = key
+			}
+		}
+		if root == "" {
+			t.Errorf("%s has no entry in the list of allowed imports", pkg)
+		}
+		for _, path := range imports[1:] {
+			own, ours := strings.CutPrefix(path, module)
+			if ours && allowed[root] != "*" && !under(own, root) && !slices.Contains(strings.Fields(allowed[root]), own) {
+				t.Errorf("%s imports %s", pkg, own)
+			}
+		}
+	}
+}

@@ -215,7 +215,7 @@ func (q request) rates() doc.Facts {
 func (q request) arithmetic() []text {
 	return each(q.Limits, func(l analyze.RequestedLimit) text {
 		return sentences(q.pool.arithmetic(l.Budget), when(q.pool.hasOutside(l.Budget),
-			"This includes other traffic on the account, about "+or(q.pool.Budgets[l.Budget].OutsideShare, percent, "")+" of its use by your response headers."))
+			"This includes other traffic on the account, "+q.pool.outsideShare(l.Budget)+" of its use by your response headers."))
 	})
 }
 

@@ -112,6 +112,16 @@ func (p pool) hasOutside(id record.Budget) bool {
 	return b != nil && b.Outside != nil && b.OutsideShare != nil && *b.OutsideShare > 0
 }
 
+// outsideShare gives the range in place of the estimate where it is too wide for "about".
+func (p pool) outsideShare(id record.Budget) text {
+	if !p.hasOutside(id) {
+		return ""
+	}
+	b := p.Budgets[id]
+	r := b.Outside.ShareRange
+	return either(r.High-r.Low > 0.2, percent(r.Low)+"~to~"+percent(r.High), "about "+percent(*b.OutsideShare))
+}
+
 func (p pool) outside() text {
 	var parts []text
 	for _, id := range p.budgets() {

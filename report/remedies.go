@@ -96,7 +96,7 @@ func (p pool) fix() text {
 	}
 	ask := p.askAfter(r)
 	return sentences(
-		doc.Textf("%s: in replay %s refused, %s failed%s%s.", remedyName(r), count(r.RefusedCalls), count(r.FailedCalls),
+		doc.Textf("%s: in replay %s refused, %s failed (%s~without~it)%s%s.", remedyName(r), count(r.RefusedCalls), count(r.FailedCalls), count(p.WhatIf.Baseline.FailedCalls),
 			when(r.Waits.Calls > 0, ", waits of "+duration(r.Waits.P95MS)+"~(p95)"), when(ask != "", "; "+ask+" left to ask for")),
 		remedyCost(r), remedyHow(r))
 }

@@ -172,7 +172,7 @@ func (p pool) limit() text {
 // hiddenUse says in a few words what fills a limit that a console shows as part empty.
 func (p pool) hiddenUse(id record.Budget) text {
 	if p.hasOutside(id) {
-		return "Traffic outside these logs took about " + percent(*p.Budgets[id].OutsideShare) + "."
+		return "Traffic outside these logs took " + p.outsideShare(id) + "."
 	}
 	return map[string]text{
 		"window":      "The limit is checked over less than a minute.",

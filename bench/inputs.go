@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -59,7 +60,7 @@ var shapes = []input{
 
 var scaled = []input{
 	{"calls-10m.parquet", "Parquet call log", 10_000_000, callLog("*", "")},
-	{"calls-100m.parquet", "Parquet call log", 100_000_000, callLog("*", "")},
+	{"calls-100m.parquet", "Parquet call log", 100_000_000, repeated("calls-10m.parquet", 10_000_000)},
 }
 
 // prepare returns the input's path in a folder, and makes it if it is not there.
@@ -142,6 +143,22 @@ func callLog(columns, order string) func(string, int) error {
 	return viaDuckDB(writeCSV, fmt.Sprintf("SELECT %s FROM read_csv('/dev/stdin', header = true, auto_detect = false, columns = {%s}) %s", columns, strings.Join(types, ", "), order))
 }
 
+// repeated makes a log from copies of the shorter one beside it, each nine days
+// after the last and with ids of its own. That is ten times as fast as simulating it.
+func repeated(name string, attempts int) func(string, int) error {
+	return func(path string, n int) error {
+		var copies []string
+		for i := range n / attempts {
+			copies = append(copies, fmt.Sprintf(`SELECT * REPLACE (make_timestamptz(epoch_us("time") + %d) AS "time",
+				'%[2]x' || call_id[2:] AS call_id, '%[2]x' || conversation_id[2:] AS conversation_id) FROM read_parquet(%s)`,
+				(time.Duration(i)*9*24*time.Hour).Microseconds(), i, sqlString(filepath.Join(filepath.Dir(path), name))))
+		}
+		return viaDuckDB(func(io.Writer, int) error { return nil }, strings.Join(copies, " UNION ALL "))(path, n)
+	}
+}
+
+func sqlString(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
 // spanTable has the columns of the Collector's ClickHouse exporter.
 var spanTable = viaDuckDB(jsonLines, `
 WITH spans AS (
@@ -158,7 +175,7 @@ FROM spans`)
 
 func viaDuckDB(feed func(io.Writer, int) error, query string) func(string, int) error {
 	return func(path string, n int) error {
-		copyTo := fmt.Sprintf("SET autoinstall_known_extensions = false; COPY (%s) TO '%s' (FORMAT parquet, COMPRESSION zstd)", query, strings.ReplaceAll(path, "'", "''"))
+		copyTo := fmt.Sprintf("SET autoinstall_known_extensions = false; COPY (%s) TO %s (FORMAT parquet, COMPRESSION zstd)", query, sqlString(path))
 		cmd := exec.Command(cmp.Or(os.Getenv("DUCKDB"), "duckdb"), "-bail", "-c", copyTo)
 		var stderr bytes.Buffer
 		cmd.Stderr = &stderr

@@ -7,8 +7,13 @@ import (
 	"github.com/ratelog/ratelog/instrument/record"
 )
 
-// BatchRows is the most rows that a batch holds. Its columns then fit the processor's cache.
-const BatchRows = 1 << 12
+// A batch holds BatchRows, so that its columns fit the processor's cache. Among
+// very many sources it holds up to maxBatchRows, so that each has runs of some length.
+const (
+	BatchRows    = 1 << 12
+	maxBatchRows = 1 << 16
+	runRows      = 64
+)
 
 // A Batch is rows on their way into a table, by column. A reader fills it with
 // Append, or with Grow and then Column and SetID; and calls Flush when it is
@@ -18,15 +23,17 @@ type Batch struct {
 	// batches: lower comes first. It must follow from the input alone.
 	Order uint64
 
-	table   *Table
-	rows    int
-	columns [NumFields][]int64 // empty when the batch has no such cells
-	texts   [numIDs]textColumn
-	names   nameLog
-	sorter  sorter
-	words   []uint64
-	packed  []byte
-	text    []byte
+	table *Table
+	rows  int
+	// lastRuns is how many sources the last rows flushed had.
+	lastRuns int
+	columns  [NumFields][]int64 // empty when the batch has no such cells
+	texts    [numIDs]textColumn
+	names    nameLog
+	sorter   sorter
+	words    []uint64
+	packed   []byte
+	text     []byte
 
 	sources cache[record.Source, SourceID]
 	labels  cache[record.Labels, LabelsID]
@@ -63,7 +70,10 @@ func (t *Table) NewBatch() *Batch { return &Batch{table: t} }
 func (b *Batch) Len() int { return b.rows }
 
 // Full reports whether the batch must be flushed before it takes another row.
-func (b *Batch) Full() bool { return b.rows >= BatchRows }
+func (b *Batch) Full() bool { return b.rows >= b.Size() }
+
+// Size returns how many rows fill the batch.
+func (b *Batch) Size() int { return min(max(b.lastRuns*runRows, BatchRows), maxBatchRows) }
 
 // Grow adds n rows whose cells are all unknown.
 func (b *Batch) Grow(n int) { b.rows += n }

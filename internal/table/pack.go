@@ -12,7 +12,7 @@ import (
 const padding = 8
 
 // A layout says where a batch's rows keep each field. A cell is stored as its
-// distance from the column's base, in as few bytes as the greatest needs.
+// distance from the column's base, in as few bits as the greatest needs.
 type layout struct {
 	cells [NumFields]cell
 	texts [numIDs]uint16 // offset of a length byte and the text; 0 if not kept
@@ -26,6 +26,7 @@ type cell struct {
 	base   int64
 	mask   uint64
 	offset uint16
+	shift  uint8
 }
 
 // A run is the rows of one batch from one source, in order of time.
@@ -62,11 +63,13 @@ func (b *Batch) store() error {
 	defer t.mu.Unlock()
 	t.names = append(t.names, names)
 	t.rows += int64(len(keys))
+	b.lastRuns = 0
 	for start, end := 0, 0; start < len(keys); start = end {
 		source, first := sources[keys[start].row()], times[keys[start].row()]
 		for end < len(keys) && sources[keys[end].row()] == source {
 			end++
 		}
+		b.lastRuns++
 		t.runs[SourceID(source)] = append(t.runs[SourceID(source)], run{l, first, int32(start), int32(end - start)})
 		t.first, t.last = min(t.first, first), max(t.last, times[keys[end-1].row()])
 	}
@@ -89,21 +92,24 @@ func extent(f Field, column []int64) (base int64, span uint64) {
 }
 
 func (b *Batch) plan() *layout {
-	l := &layout{order: b.Order}
+	l, used := &layout{order: b.Order}, 0
 	for f := range b.columns {
 		if len(b.columns[f]) == 0 {
 			continue
 		}
 		column := b.Column(Field(f))
 		base, span := extent(Field(f), column)
-		width := (bits.Len64(span) + 7) / 8
-		l.cells[f] = cell{base: base, mask: 1<<(8*width) - 1}
-		if width > 0 {
-			l.cells[f].offset = uint16(l.stride)
-			l.stride += width
+		width := bits.Len64(span)
+		if used%8+width > 64 {
+			used = (used + 7) / 8 * 8 // a cell is read with one load, from a whole byte
+		}
+		if l.cells[f].base = base; width > 0 {
+			l.cells[f] = cell{base, 1<<width - 1, uint16(used / 8), uint8(used % 8)}
+			used += width
 		}
 	}
-	l.cellBytes, l.stride = l.stride, max(l.stride, 1)
+	l.cellBytes = (used + 7) / 8
+	l.stride = max(l.cellBytes, 1)
 	for i := range b.texts {
 		if !b.table.keepText || len(b.texts[i].spans) == 0 {
 			continue
@@ -131,7 +137,7 @@ func (b *Batch) pack(l *layout, keys []sortKey) []byte {
 		if c.mask == 0 {
 			continue
 		}
-		column, shift := b.columns[f][:b.rows], uint(c.offset%8*8)
+		column, shift := b.columns[f][:b.rows], uint(c.offset%8*8)+uint(c.shift)
 		word := b.words[int(c.offset/8)*b.rows:][:len(column)]
 		if c.mask<<shift>>shift == c.mask {
 			for i, v := range column {

@@ -19,7 +19,7 @@ type Row struct {
 // Cell returns a field's cell.
 func (r *Row) Cell(f Field) int64 {
 	c := &r.layout.cells[f]
-	return c.base + int64(binary.LittleEndian.Uint64(r.bytes[c.offset:])&c.mask)
+	return c.base + int64(binary.LittleEndian.Uint64(r.bytes[c.offset:])>>(c.shift%8)&c.mask)
 }
 
 // Count returns a field that holds a count.

@@ -88,8 +88,8 @@ func (s *Sink) Parquet(f *pq.File, group int, firstRow int64) error {
 			return err
 		}
 	}
-	for done := 0; done < f.Rows(group); done += table.BatchRows {
-		rows := min(f.Rows(group)-done, table.BatchRows)
+	for done, rows := 0, 0; done < f.Rows(group); done += rows {
+		rows = min(f.Rows(group)-done, s.batch.Size())
 		s.firstLine = firstRow + int64(done)
 		s.batch.Grow(rows)
 		for _, r := range readers {

@@ -4,16 +4,21 @@ import (
 	"bufio"
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-faster/jx"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/zstd"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/table"
@@ -49,6 +54,9 @@ func NewExport(t *table.Table, since, until int64) (*Export, error) {
 		}
 		return nil
 	})
+	if err == nil && last[0] < 0 {
+		err = errors.New("no attempt is in the period; widen --since, --until or --last")
+	}
 	for _, c := range own() {
 		if slices.Contains(always, c.ours) || used[c.role] || c.role < providerName && t.MayHave(e.selection.Sources, c.role) {
 			e.columns = append(e.columns, c)
@@ -109,7 +117,7 @@ func (e *Export) originJSON() string {
 }
 
 // groupRows is the size of a row group: small enough to read in parallel and to skip by time.
-const groupRows = 4 * table.BatchRows
+const groupRows = 1 << 17
 
 // orderedGroup keeps its fields in order, where parquet.Group sorts them by name.
 type orderedGroup struct {
@@ -142,24 +150,25 @@ func (e *Export) Parquet(w io.Writer) error {
 		schema.Group[c.ours] = c.node()
 		schema.fields = append(schema.fields, parquet.Group{c.ours: c.node()}.Fields()...)
 	}
-	out := parquet.NewWriter(w, parquet.NewSchema("attempt", schema), parquet.Compression(&parquet.Zstd),
+	out := parquet.NewWriter(w, parquet.NewSchema("attempt", schema), parquet.Compression(&zstd.Codec{Level: zstd.SpeedFastest}),
 		parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)), parquet.KeyValueMetadata(originKey, e.originJSON()))
-	var values []parquet.Value
+	columns := out.ColumnWriters()
+	buffers := make([][]parquet.Value, min(runtime.GOMAXPROCS(0), 4))
 	inGroup := 0
 	_, err := e.table.Scan(e.selection, func(rows []table.Row) error {
-		for i, column := range out.ColumnWriters() {
-			c := &e.columns[i]
-			values = values[:0]
-			for row := range rows {
-				v, defined := e.value(&rows[row], c), 1
-				if v.IsNull() || c.kind == instant {
-					defined = 0
+		var g errgroup.Group
+		var next atomic.Int64
+		for b := range buffers {
+			g.Go(func() (err error) {
+				for i := int(next.Add(1)) - 1; i < len(columns) && err == nil; i = int(next.Add(1)) - 1 {
+					buffers[b] = e.values(buffers[b], rows, i)
+					_, err = columns[i].WriteRowValues(buffers[b])
 				}
-				values = append(values, v.Level(0, defined, i))
-			}
-			if _, err := column.WriteRowValues(values); err != nil {
 				return err
-			}
+			})
+		}
+		if err := g.Wait(); err != nil {
+			return err
 		}
 		if inGroup += len(rows); inGroup < groupRows {
 			return nil
@@ -171,6 +180,37 @@ func (e *Export) Parquet(w io.Writer) error {
 		return err
 	}
 	return out.Close()
+}
+
+// values returns the rows' values in a column, with their levels. Making a
+// parquet.Value is slow, so a cell that repeats takes the one made before.
+func (e *Export) values(to []parquet.Value, rows []table.Row, column int) []parquet.Value {
+	c := &e.columns[column]
+	field := c.role
+	if c.role >= serviceName {
+		field = table.Labels
+	} else if c.kind == name {
+		field = table.Source
+	}
+	var made [64]struct {
+		cell int64
+		row  int // plus one
+	}
+	to = slices.Grow(to[:0], len(rows))[:len(rows)]
+	for i := range rows {
+		cell := rows[i].Cell(field)
+		m := &made[uint64(cell)*0x9e3779b97f4a7c15>>58]
+		if m.row > 0 && m.cell == cell && c.kind != instant {
+			to[i] = to[m.row-1]
+			continue
+		}
+		v, defined := e.value(&rows[i], c), 1
+		if v.IsNull() || c.kind == instant {
+			defined = 0
+		}
+		to[i], m.cell, m.row = v.Level(0, defined, column), cell, i+1
+	}
+	return to
 }
 
 func appendValue(to []byte, v parquet.Value, c *column) []byte {
@@ -221,10 +261,16 @@ func (e *Export) CSV(w io.Writer) error {
 	}
 	fields[len(e.columns)] = strconv.Itoa(Version)
 	var text []byte
+	ends := make([]int, len(e.columns)+1)
 	err := e.eachRow(func(r *table.Row, origin string) error {
+		text = text[:0]
 		for i := range e.columns {
-			text = appendValue(text[:0], e.value(r, &e.columns[i]), &e.columns[i])
-			if fields[i] = string(text); len(text) > 0 && strings.IndexByte(formulaStarts, text[0]) >= 0 {
+			text = appendValue(text, e.value(r, &e.columns[i]), &e.columns[i])
+			ends[i+1] = len(text)
+		}
+		all := string(text)
+		for i := range e.columns {
+			if fields[i] = all[ends[i]:ends[i+1]]; fields[i] != "" && strings.IndexByte(formulaStarts, fields[i][0]) >= 0 {
 				fields[i] = "'" + fields[i]
 			}
 		}

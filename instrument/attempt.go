@@ -200,6 +200,7 @@ func (a *attempt) end() {
 func (a *attempt) handOn() (*http.Response, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.exchange.body.held = nil
 	if a.handedOn = true; a.ended {
 		a.exchange.leave(&a.record)
 	}

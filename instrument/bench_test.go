@@ -130,3 +130,15 @@ func (w workload) decode(b *testing.B) {
 		}
 	}
 }
+
+func TestAllocationsPerCall(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the race detector, which runs the short tests, makes pools drop items")
+	}
+	for _, stream := range []bool{false, true} {
+		w := newWorkload(stream)
+		transport := w.instrumented()
+		added := testing.AllocsPerRun(50, func() { w.call(t, transport) }) - testing.AllocsPerRun(50, func() { w.call(t, w) })
+		between(t, "allocations added", added, 1, 40)
+	}
+}

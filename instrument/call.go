@@ -77,7 +77,7 @@ func (c *Call) Record(a record.Attempt, err error) {
 		apply(&a, &verdict)
 	}
 	var links chain
-	c.resume(&links, marker{})
+	c.resume(&links)
 	a.Retries = record.CountOf(int64(links.attempts))
 	ctx, span := c.recorder.start(c.ctx, &a, wire.Chat)
 	links.count(span)
@@ -109,14 +109,11 @@ func (c *Call) End() {
 }
 
 // resume continues the chain of a failed attempt, if there is one.
-func (c *Call) resume(into *chain, m marker) {
+func (c *Call) resume(into *chain) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.waiting == nil {
-		return
-	}
-	if *into, c.waiting = *c.waiting, nil; m.retries == 0 {
-		into.held = nil // the caller's own retry may queue again
+	if c.waiting != nil {
+		*into, c.waiting = *c.waiting, nil
 	}
 }
 

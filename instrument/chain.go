@@ -18,7 +18,9 @@ import (
 type chain struct {
 	id       string
 	attempts int
-	start    time.Time
+	// start is when the retry's time began, and before how many attempts came earlier.
+	before int
+	start  time.Time
 	// expires is when a retry is no longer expected.
 	expires time.Time
 	// givenUp is set once our own retries have ended, and held if the limiter ended them.
@@ -90,7 +92,7 @@ func (x *exchange) join() {
 	x.chain = chain{attempts: x.marker.retries, start: now}
 	switch {
 	case x.scope.call != nil:
-		x.scope.call.resume(&x.chain, x.marker)
+		x.scope.call.resume(&x.chain)
 	case x.marker.kind == unmarked || x.marker.retries > 0:
 		x.transport.failed.update(x.chainKey(x.marker.retries), func(waiting []chain) ([]chain, bool) {
 			if waiting = unexpired(waiting, now); len(waiting) > 0 {
@@ -98,6 +100,12 @@ func (x *exchange) join() {
 			}
 			return waiting, len(waiting) > 0
 		})
+	}
+	// What the caller sends again has time and retries of its own. Otherwise one
+	// failure could doom a request that is repeated every minute.
+	if c := &x.chain; x.marker.retries == 0 {
+		c.start, c.before, c.held = now, c.attempts, nil
+		c.givenUp = c.givenUp && x.retriesUnmarked()
 	}
 }
 
@@ -126,6 +134,15 @@ func (x *exchange) leave(a *record.Attempt) {
 	})
 }
 
+// retriesUnmarked reports whether the request comes from Google's SDK, the one that
+// retries without saying so.
+func (x *exchange) retriesUnmarked() bool {
+	return x.marker.kind == unmarked && first(x.request.Header, "X-Goog-Api-Client") != ""
+}
+
+// retried returns how many attempts count against the retry's budget.
+func (c *chain) retried() int { return c.attempts - c.before }
+
 // genaiRetries is the most retries that Google's SDK makes by default, once asked to.
 const genaiRetries = 4
 
@@ -135,7 +152,7 @@ func (x *exchange) mayComeBack(a *record.Attempt) bool {
 	if x.chain.givenUp {
 		// Past this, an identical request is a new call and has retries of its own.
 		x.chain.afterGivingUp++
-		return first(x.request.Header, "X-Goog-Api-Client") != "" && x.chain.afterGivingUp <= genaiRetries
+		return x.retriesUnmarked() && x.chain.afterGivingUp <= genaiRetries
 	}
 	switch a.Outcome {
 	case record.Canceled, record.ContextLength:

@@ -219,7 +219,7 @@ func TestHugeBodiesTakeBoundedMemory(t *testing.T) {
 		_, _ = io.Copy(io.Discard, resp.Body)
 		resp.Body.Close()
 		runtime.ReadMemStats(&after)
-		if extra := after.TotalAlloc - before.TotalAlloc; extra > 8<<20 {
+		if extra := after.TotalAlloc - before.TotalAlloc; extra > size/8 {
 			t.Errorf("%s: allocated %d bytes", name, extra)
 		}
 		h.only().want(t, "gen_ai.request.model=gpt-4o", "gen_ai.usage.output_tokens=4", "ratelog.messages=1")

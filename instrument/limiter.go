@@ -91,7 +91,7 @@ func (a *attempt) queue(limit *deadline) error {
 		MaxTokens: facts.MaxTokens.Or(0) * max(facts.Choices.Or(1), 1),
 		Cacheable: facts.Cacheable,
 	}
-	if limit != nil && (limit.cuts || x.chain.attempts > 0) {
+	if limit != nil && (limit.cuts || x.chain.retried() > 0) {
 		demand.Deadline = limit.at
 	}
 	wanted := time.Now()
@@ -104,7 +104,7 @@ func (a *attempt) queue(limit *deadline) error {
 		}
 		return held
 	}
-	if limit != nil && !limit.cuts && x.chain.attempts == 0 {
+	if limit != nil && !limit.cuts && x.chain.retried() == 0 {
 		x.chain.start = time.Now() // the default deadline is for retries, and a long queue must not use it up
 		limit.at = limit.at.Add(a.record.Queued)
 	}

@@ -136,7 +136,8 @@ func TestQuotaIsUsedAndRarelyExceeded(t *testing.T) {
 	} {
 		for _, processes := range []int{1, 4} {
 			for _, stream := range []bool{false, true} {
-				if c.limiter.Quotas != nil && stream {
+				// Streams differ where output is charged, since their headers come before it.
+				if (stream && name != "compatible" && name != "anthropic output") || (testing.Short() && name != "openai") {
 					continue
 				}
 				bubble(t, fmt.Sprintf("%s, %d processes, stream %t", name, processes, stream), func(t *testing.T) {

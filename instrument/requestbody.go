@@ -85,12 +85,14 @@ func (b *requestBody) hold(req *http.Request, limit int64, reader *wire.RequestR
 	_, _ = reader.Write(b.held) // never fails
 	if err == nil && n < limit {
 		req.Body.Close()
-		b.next = io.NopCloser(bytes.NewReader(b.held))
+		b.next = b.replay()
 		return
 	}
 	b.rest = &remainder{body: req.Body, reader: reader}
 	b.next = &rejoined{head: b.held, err: err, tail: b.rest}
 }
+
+func (b *requestBody) replay() io.ReadCloser { return &rejoined{head: b.held, tail: http.NoBody} }
 
 // rewind readies the body to be sent again, and reports whether it can be.
 func (b *requestBody) rewind(req *http.Request) bool {
@@ -98,7 +100,7 @@ func (b *requestBody) rewind(req *http.Request) bool {
 	case b.rest != nil:
 		return false
 	case b.held != nil:
-		b.next = io.NopCloser(bytes.NewReader(b.held))
+		b.next = b.replay()
 	case req.GetBody != nil:
 		body, err := req.GetBody()
 		b.next = body
@@ -119,8 +121,9 @@ func (b *requestBody) attach(ctx context.Context, req *http.Request) *http.Reque
 // repeatable returns req with a GetBody, if the body is at hand.
 func (b *requestBody) repeatable(req *http.Request) *http.Request {
 	if b.held != nil && b.rest == nil {
+		kept := requestBody{held: b.held}
 		req = req.WithContext(req.Context())
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(b.held)), nil }
+		req.GetBody = func() (io.ReadCloser, error) { return kept.replay(), nil }
 	}
 	return req
 }
@@ -171,7 +174,9 @@ func (r *rejoined) Read(p []byte) (int, error) {
 	switch {
 	case len(r.head) > 0:
 		n := copy(p, r.head)
-		r.head = r.head[n:]
+		if r.head = r.head[n:]; len(r.head) == 0 {
+			r.head = nil // a stream can keep its request alive for minutes
+		}
 		return n, nil
 	case r.err != nil:
 		return 0, r.err

@@ -76,7 +76,7 @@ func (x *exchange) sendWithRetries(r *Retry) (*http.Response, error) {
 		if callers, ok := ctx.Deadline(); ok {
 			policy.Deadline = min(policy.Deadline, callers.Sub(x.chain.start))
 		}
-		wait, again := policy.Wait(x.chain.attempts-1, time.Since(x.chain.start), retryAfter(&last), rand.Float64())
+		wait, again := policy.Wait(x.chain.retried()-1, time.Since(x.chain.start), retryAfter(&last), rand.Float64())
 		if !again || x.chain.givenUp || !curable(&last, a.response) || !x.body.rewind(x.request) {
 			x.giveUp(r, a.response, last)
 			return a.handOn()

@@ -164,6 +164,13 @@ func TestDeadlines(t *testing.T) {
 		equal(t, "time", time.Since(start), 10*time.Second)
 		h.only().want(t, "error.type=timeout")
 	})
+	bubble(t, "nor the caller's own retry, later on", func(t *testing.T) {
+		h := newHarness(t, inTurn(replying(500, ""), slow(time.Second)), instrument.WithRetry(instrument.Retry{Deadline: 10 * time.Second}))
+		h.post(t.Context(), chatURL, hello)
+		time.Sleep(30 * time.Second)
+		equal(t, "status", h.post(t.Context(), chatURL, hello).status, 200)
+		equal(t, "retries", h.column("ratelog.retries"), "0 1")
+	})
 	bubble(t, "but not a stream that has begun", func(t *testing.T) {
 		pool := scripted()
 		pool.Latency = 42 * time.Second

@@ -106,7 +106,7 @@ func (p *Provider) budget(name string, v *vendor) *budget {
 	}
 	b := p.budgets[name]
 	if b == nil {
-		b = &budget{span: time.Minute, sliding: v.sliding, at: time.Now()}
+		b = &budget{span: time.Minute, sliding: v.sliding}
 		if name == rpm && p.PerSecond {
 			b.span = time.Second
 		} else if name == rpm && v.requestSpan > 0 {

@@ -20,6 +20,9 @@ const (
 	sharedReserve = 0.4
 	// inTransit is about how long a request may take to reach the provider's limiter.
 	inTransit = 250 * time.Millisecond
+	// deference is how much of the others' likely traffic is set aside for them. At 1
+	// any split of the quota would persist; below it, the small shares grow.
+	deference = 0.75
 	// maxCrowd caps how many times our own traffic the whole is taken to be.
 	maxCrowd = 8
 )
@@ -110,7 +113,7 @@ func (g *gauge) forgetStale(now time.Time) {
 
 // crowd returns how many times our own traffic the budget's whole traffic is.
 func (g *gauge) crowd() float64 {
-	if others := g.everyone - g.ours; others < g.ours/4 || others < max(g.meter.Capacity()/50, 2) {
+	if others := g.everyone - g.ours; others < g.ours/10 || others < max(g.meter.Capacity()/50, 2) {
 		return 1
 	}
 	return min(g.everyone/max(g.ours, 1), maxCrowd)
@@ -133,7 +136,7 @@ func (g *gauge) wait(now time.Time, charge float64, open int) time.Duration {
 	return g.meter.Wait(now.UnixNano(), min(charge+margin, capacity))
 }
 
-// take debits a charge, and as much again as other processes are likely to take meanwhile.
+// take debits a charge, and most of what other processes are likely to take meanwhile.
 func (g *gauge) take(now time.Time, ticket int, size provider.Size) claim {
 	charge := g.rule.Admit.Of(size)
 	c := claim{charge: charge, output: g.rule.Admit.Output * float64(size.Output)}
@@ -142,7 +145,7 @@ func (g *gauge) take(now time.Time, ticket int, size provider.Size) claim {
 	g.squares += charge * charge
 	g.unwritten += c.output
 	if g.meter != nil {
-		c.padding = min(charge*(g.crowd()-1), g.meter.Capacity()*sharedReserve)
+		c.padding = min(charge*(g.crowd()-1)*deference, g.meter.Capacity()*sharedReserve)
 		g.meter.Debit(now.UnixNano(), charge+c.padding)
 		c.expected = g.meter.Remaining(now.UnixNano()) + g.unwritten
 	}

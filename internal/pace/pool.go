@@ -38,8 +38,8 @@ type pool struct {
 
 	// sent numbers the tickets. Of those, open are not done, and blind have had no response.
 	sent, open, blind int
-	// probing is set while limits are expected from headers. The calls in flight
-	// then start at one, and double with each round trip or probeTime.
+	// probing is set where responses have much to teach: the limits, or what a
+	// call weighs. The calls in flight then start at one, and double with each round trip or probeTime.
 	probing   bool
 	firstSent time.Time
 }
@@ -48,6 +48,7 @@ func newPool(terms provider.Terms, share float64, silent bool) *pool {
 	p := &pool{rule: terms.Rule, probing: !silent && len(terms.Limits) == 0}
 	for i := range p.rule.Meters {
 		m := &p.rule.Meters[i]
+		p.probing = p.probing || (!silent && m.Budget.CountsTokens() && terms.Limits[m.Budget] > 0)
 		p.gauges = append(p.gauges, newGauge(m, float64(terms.Limits[m.Budget]), share))
 	}
 	return p
@@ -128,7 +129,7 @@ func (p *pool) wait(now time.Time, t *Ticket) time.Duration {
 	wait, short := max(p.pausedUntil.Sub(now), 0), Rejection{Reason: WaitTooLong, Budget: record.UnknownBudget}
 	if p.probing && p.blind > 0 {
 		elapsed := now.Sub(p.firstSent)
-		if doublings := elapsed / probeTime; doublings < 16 && p.blind >= (1+p.sent-p.blind)<<doublings {
+		if doublings := elapsed / probeTime; doublings < 16 && p.blind >= max(1+p.sent-p.blind, 1<<doublings) {
 			wait = max(wait, probeTime-elapsed%probeTime)
 		}
 	}

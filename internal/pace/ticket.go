@@ -32,9 +32,6 @@ func (t *Ticket) Answered(v *provider.Verdict) {
 	defer p.mu.Unlock()
 	now := time.Now()
 	t.answer()
-	if v.Outcome == record.OK && v.Readings == (record.Readings{}) {
-		p.probing = false
-	}
 	for _, g := range p.gauges {
 		b := g.rule.Budget
 		reading := v.Readings[b]
@@ -84,6 +81,7 @@ func (t *Ticket) Done(a *record.Attempt) {
 	switch {
 	case a.Outcome == record.OK:
 		p.estimator.learn(&t.demand, a.Usage)
+		p.probing = p.probing && a.Readings != (record.Readings{})
 	case a.Status == 0:
 		size.Output = 0
 	case a.Status < 300: // refused inside a stream

@@ -75,7 +75,20 @@ func azureRefusal(q *inquiry) {
 
 // Azure resets its counters at instants that it does not publish. Sliding
 // windows give the limit that is enough wherever those fall.
-func azureRule(record.Source) Rule {
+func azureRule(src record.Source) Rule {
+	if strings.Contains(strings.ToLower(src.Model), "claude") { // Foundry's refusals name these three
+		return Rule{
+			Name:   "foundry-claude",
+			AsOf:   "2027-01-02",
+			Source: "field reports",
+			Meters: []Meter{
+				meter(record.RPM, bucket.Sliding, perRequest),
+				meter(record.ITPM, bucket.Sliding, uncachedInput),
+				meter(record.OTPM, bucket.Sliding, outputOnly),
+			},
+			Assumed: true,
+		}
+	}
 	requests := meter(record.RPM, bucket.Sliding, perRequest)
 	requests.Window = 10 * time.Second
 	return Rule{

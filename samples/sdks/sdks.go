@@ -1,0 +1,83 @@
+// Package sdks shows how each provider's Go SDK is given the instrumented client.
+// The snippets in docs/instrument.md are lines of this file, and its tests run
+// every SDK against a mock provider on loopback.
+package sdks
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	anthropicoption "github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/azure"
+	"github.com/openai/openai-go/v3/option"
+	goopenai "github.com/sashabaranov/go-openai"
+	"go.opentelemetry.io/otel"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"google.golang.org/genai"
+
+	"github.com/ratelog/ratelog/instrument"
+	"github.com/ratelog/ratelog/instrument/sampling"
+	"github.com/ratelog/ratelog/instrument/spanfile"
+)
+
+// Trace sends this process's spans to files in dir: every LLM span, and one in a
+// hundred of the other traces. Shut the provider down before the process exits.
+func Trace(dir string) (*sdktrace.TracerProvider, error) {
+	exporter, err := spanfile.New(dir, spanfile.Options{})
+	if err != nil {
+		return nil, err
+	}
+	tp := sdktrace.NewTracerProvider(
+		sdktrace.WithBatcher(exporter),
+		sdktrace.WithSampler(sampling.KeepLLM(sdktrace.ParentBased(sdktrace.TraceIDRatioBased(0.01)))),
+	)
+	otel.SetTracerProvider(tp)
+	return tp, nil
+}
+
+// HTTPClient returns the client to give to every SDK.
+func HTTPClient() *http.Client {
+	httpClient := &http.Client{Transport: instrument.NewTransport(nil)}
+	return httpClient
+}
+
+// OpenAI returns a client of github.com/openai/openai-go.
+func OpenAI(httpClient *http.Client) openai.Client {
+	client := openai.NewClient(option.WithHTTPClient(httpClient))
+	return client
+}
+
+// Azure returns a client of github.com/openai/openai-go for Azure OpenAI.
+func Azure(httpClient *http.Client, endpoint, key string) openai.Client {
+	client := openai.NewClient(azure.WithEndpoint(endpoint, "2024-10-21"), azure.WithAPIKey(key), option.WithHTTPClient(httpClient))
+	return client
+}
+
+// Anthropic returns a client of github.com/anthropics/anthropic-sdk-go.
+func Anthropic(httpClient *http.Client) anthropic.Client {
+	client := anthropic.NewClient(anthropicoption.WithHTTPClient(httpClient))
+	return client
+}
+
+// Gemini returns a client of google.golang.org/genai.
+func Gemini(ctx context.Context, httpClient *http.Client) (*genai.Client, error) {
+	client, err := genai.NewClient(ctx, &genai.ClientConfig{HTTPClient: httpClient})
+	return client, err
+}
+
+// Bedrock returns a client of the AWS SDK.
+func Bedrock(httpClient *http.Client, cfg aws.Config) *bedrockruntime.Client {
+	client := bedrockruntime.NewFromConfig(cfg, func(o *bedrockruntime.Options) { o.HTTPClient = httpClient })
+	return client
+}
+
+// GoOpenAI returns a client of github.com/sashabaranov/go-openai.
+func GoOpenAI(httpClient *http.Client, config goopenai.ClientConfig) *goopenai.Client {
+	config.HTTPClient = httpClient
+	client := goopenai.NewClientWithConfig(config)
+	return client
+}

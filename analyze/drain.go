@@ -1,7 +1,6 @@
 package analyze
 
 import (
-	"math"
 	"time"
 
 	"github.com/ratelog/ratelog/instrument/record"
@@ -39,6 +38,8 @@ type interval struct {
 	filled bool
 	// spare is the refill that a full bucket would have spilled, without other traffic.
 	spare float64
+	// ample is true if that is more than twice what the bucket had lacked.
+	ample bool
 	// deep is true within a stretch that has taken the bucket far from full.
 	deep bool
 	// surprise is 1 if the reading is clearly below what our own calls leave, and
@@ -98,6 +99,8 @@ func (f *follower) attempt(s *sighting, limit, remaining int64) (closed bool) {
 	left, iv := f.meter.Remaining(s.at), &f.interval
 	iv.seconds, iv.own, iv.drain, iv.surprise = float64(min(s.at-f.last, longestGap))*1e-9, f.own, 0, 0
 	iv.filled, iv.unknown = f.meter.Memory() > f.last, f.unknown
+	iv.spare = positive(float64(limit)*iv.seconds*(1.0/60) - f.owed - earlier)
+	iv.ample = iv.spare > 2*(f.owed+earlier)
 	iv.deep = f.deep && !iv.filled
 	// Within the rounding the reading agrees, and our own figure is the finer one.
 	gap := positive(left) - float64(remaining)
@@ -106,12 +109,12 @@ func (f *follower) attempt(s *sighting, limit, remaining int64) (closed bool) {
 	} else if gap < -f.unit || gap < -0.05 && !f.tokens {
 		iv.surprise = -1
 	}
-	if !closed || f.unknown || math.Abs(gap) >= f.unit {
+	if !closed || iv.surprise != 0 || f.unknown && f.tokens {
 		seen := float64(remaining)
 		if f.unit == 1 && !iv.filled {
 			seen += 0.5 // a whole remainder has been rounded down
 		}
-		iv.drain, iv.spare = left-seen, positive(float64(limit)*iv.seconds/60-f.owed-earlier)
+		iv.drain = left - seen
 		f.meter.Observe(s.at, seen)
 		left = f.meter.Remaining(s.at)
 	}

@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"iter"
-	"math"
 	"slices"
 	"sort"
 
@@ -15,8 +14,9 @@ type drain struct {
 	minutes []drainMinute
 	// intervals were measured, and unknowns left out for a charge of ours that is unknown.
 	intervals, unknowns int64
-	// filled counts the intervals in which the bucket could have been full, and short those that ended below it.
-	filled, short int64
+	// filled counts the intervals in which the bucket could have been full. ample
+	// counts those in which it long since should, and short those of them that ended below it.
+	filled, ample, short int64
 	// lower and higher count the surprising readings of a nearly full bucket.
 	lower, higher int64
 	echo          echo
@@ -78,10 +78,14 @@ func (d *drain) add(s *sighting, limit, remaining int64) {
 	}
 	if iv.filled {
 		m.partial += iv.drain
-		if d.filled++; iv.drain > 0 {
+		d.filled++
+		if iv.ample {
+			d.ample++
+			d.short += int64(rank(iv.drain > 0))
+		}
+		if iv.drain > 0 {
 			// The bucket is short as often at our readings as at any other time,
 			// and whenever it is short the refill is going to somebody.
-			d.short++
 			hidden := iv.spare * (0.5 + 0.45*iv.spare/(iv.spare+2*iv.drain))
 			m.hidden += hidden
 			m.cautious += min(hidden, 12*iv.drain)
@@ -169,95 +173,12 @@ func (p *pool) judgeDrain(d *drain) bool {
 	return d.outside != nil
 }
 
-// estimate sets what was taken in each minute, and returns the sum. net is the
-// measured drain, a lower bound: a bucket that fills up forgets what it lost.
-func (d *drain) estimate(net float64) (sum float64) {
-	var all drainMinute
-	var positive float64
-	var rates []float64
-	for _, m := range d.minutes {
-		positive += max(m.exact+m.partial, 0)
-		all.exact, all.partial, all.exactTime, all.totalTime = all.exact+m.exact, all.partial+m.partial, all.exactTime+m.exactTime, all.totalTime+m.totalTime
-		all.hidden, all.cautious = all.hidden+m.hidden, all.cautious+m.cautious
-		if m.exactTime >= 10 {
-			rates = append(rates, m.exact/m.exactTime)
-		}
-	}
-	// atRate is what it took while the bucket could fill, if it kept up the rate seen at other times.
-	atRate := 0.0
-	if all.exactTime >= 60 {
-		atRate = max(all.exact/all.exactTime*(all.totalTime-all.exactTime)-all.partial, 0)
-	}
-	// Traffic that comes in small pieces shows a steady rate, and seldom a shortfall in a full bucket.
-	steady := len(rates) >= 6 && quantile(rates, 0.3) >= 0.6*quantile(rates, 0.7)
-	smooth := steady && float64(d.short) < 0.1*float64(d.filled)*all.exact/all.exactTime*60/d.meter.Limit()
-	if !smooth {
-		atRate = min(atRate, 1.15*all.hidden)
-	}
-	for i := range d.minutes {
-		m := &d.minutes[i]
-		// Noise moves drain between minutes, so the minutes share out the net.
-		m.taken = max(m.exact+m.partial, 0) * net / positive
-		switch {
-		case smooth || steady && all.hidden > 1.5*all.cautious:
-			m.taken += atRate * share(m.totalTime-m.exactTime, all.totalTime-all.exactTime)
-		case d.short*10 < d.filled*9: // a shortfall at every reading says nothing of the time between
-			m.taken += m.cautious * net / positive
-		}
-		sum += m.taken
+// servedCharge is about what our served calls took from a per-minute budget.
+func (p *pool) servedCharge(b record.Budget) (sum float64) {
+	for _, m := range p.minutes.list {
+		sum += m.demand[b] * (1 - share(float64(m.lostTokens), m.demand[rawTokens]))
 	}
 	return sum
-}
-
-// wanted estimates what outside traffic asked for in each minute. It was refused
-// too: at least it lost what we lost for good, and at most it never retried and
-// lost what we were refused at first. Between those, it is taken to have wanted
-// what it takes when nothing is refused.
-func (p *pool) wanted(d *drain) []float64 {
-	type bounds struct{ low, high float64 }
-	list := make([]bounds, len(d.minutes))
-	var calm moments
-	for i, m := range d.minutes {
-		var all, refused, lost float64
-		for _, near := range p.minutes.between((m.index-1)*minuteNS, (m.index+2)*minuteNS) {
-			all, refused, lost = all+near.demand[rawTokens], refused+float64(near.refusedTokens), lost+float64(near.lostTokens)
-		}
-		list[i] = bounds{m.taken / max(1-share(lost, all), 0.25), m.taken / max(1-share(refused, all), 0.25)}
-		if refused == 0 {
-			calm.add(m.taken)
-		}
-	}
-	wanted := make([]float64, len(list))
-	for i, b := range list {
-		wanted[i] = max(math.Sqrt(b.low*b.high), min(calm.mean(), b.high))
-	}
-	return wanted
-}
-
-// outsideCalls yields the outside demand as calls of about our own size, spread
-// evenly through each minute.
-func (p *pool) outsideCalls(d *drain) iter.Seq[*call] {
-	const mostPerMinute = 240
-	wanted := p.wanted(d)
-	for _, w := range wanted {
-		d.outside.Wanted += round(w)
-	}
-	piece := min(d.echo.charges.bySize(), d.meter.Limit()/10)
-	return func(yield func(*call) bool) {
-		c := call{flags: outside, cause: d.budget, weight: 1}
-		owed := 0.0
-		for i, m := range d.minutes {
-			from, to := max(m.index*minuteNS, p.first), min((m.index+1)*minuteNS, p.last+1)
-			n := min(ceil(wanted[i]/max(piece, 1)), mostPerMinute)
-			for k := range n {
-				owed += wanted[i] / float64(n)
-				c.at, c.size.Input = from+(to-from)*k/n, clamp32(round(owed))
-				if owed -= float64(c.size.Input); c.size.Input > 0 && !yield(&c) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // outsideIn returns what outside traffic took from a budget in those minutes.
@@ -277,12 +198,4 @@ func (p *pool) outsideIn(b record.Budget, spans []span) (taken float64) {
 
 func (p *pool) hasOutside() bool {
 	return slices.ContainsFunc(p.drains[:], func(d *drain) bool { return d != nil && d.outside != nil })
-}
-
-// servedCharge is about what our served calls took from a per-minute budget.
-func (p *pool) servedCharge(b record.Budget) (sum float64) {
-	for _, m := range p.minutes.list {
-		sum += m.demand[b] * (1 - share(float64(m.lostTokens), m.demand[rawTokens]))
-	}
-	return sum
 }

@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -73,4 +74,31 @@ func TestHeadersOverruleTheDocumentedCharge(t *testing.T) {
 
 	log = all(quietHour(func(in, _ int64) int64 { return max(in, 5000) }), to("openai", "gpt-4.1"))
 	equal(t, "where they agree", len(only(t, log, Options{}).Rule.Changes), 0)
+}
+
+func TestAfternoonJobIsNotSpreadOverTheDay(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	var demand []want
+	for at := 0.0; at < 2*86_400; at += 40 * r.ExpFloat64() {
+		demand = append(demand, want{at: at, in: logNormal(r, 1500, 0.5), out: 100})
+	}
+	for at := 0.0; at < 2*86_400; at += 4 {
+		if hour := math.Mod(at/3600, 24); hour >= 14 && hour < 15 {
+			demand = append(demand, want{at: at, in: 4000, out: 100, foreign: true})
+		}
+	}
+	happened := (&world{limits: limits{record.TPM: 60_000}, evidence: statedCause, random: r}).run(byTime(demand))
+	consumed := only(t, happened.log, Options{}).Budgets[record.TPM].Outside.Consumed
+	between(t, "consumed over the truth", float64(consumed)/happened.takenByForeign[record.TPM], 0.85, 1.15)
+}
+
+func TestSmoothOutsideTrafficIsMeasuredByItsRate(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	demand := singles(r, 900, 9000, 0.8, 300, 0.5)
+	for at := 0.0; at < 3600; at += 0.05 {
+		demand = append(demand, want{at: at, in: 100, foreign: true})
+	}
+	happened := (&world{limits: limits{record.TPM: 450_000}, evidence: statedCause, noisy: true, random: r}).run(byTime(demand))
+	truth := happened.takenByForeign[record.TPM] / happened.taken[record.TPM]
+	between(t, "share", *only(t, happened.log, Options{}).Budgets[record.TPM].OutsideShare, truth-0.05, truth+0.05)
 }

@@ -63,6 +63,9 @@ func (t *trialRemedy) helps(baseline Effect, budgets map[record.Budget]*Budget) 
 	if t.Service != "" && t.ChangedShare > 0.6 {
 		return false // that is moving the pool, not one job
 	}
+	if t.FailedCalls*10 > baseline.FailedCalls*11 {
+		return false
+	}
 	for b, after := range t.AskAfter {
 		if after == nil || *after < *budgets[b].Ask*95/100 {
 			return true
@@ -106,7 +109,7 @@ func (p *pool) remedies(r *Pool, unchanged setup) []trialRemedy {
 		add(Remedy{Kind: "max_tokens", Tokens: tokens}, 0.5, capOutput(clamp32(tokens)))
 	}
 	if service := movable(r.Who); service != "" {
-		add(Remedy{Kind: "move_service", Service: service}, 0.1, p.without(service))
+		add(Remedy{Kind: "move_service", Service: service}, 0.02, p.without(service))
 	}
 	return list
 }

@@ -165,7 +165,10 @@ func (a *attempt) read(r wire.Response, stop error) {
 		}
 	case r.Cut:
 		a.details.incomplete = true
-		a.fail(stop)
+		// An answer that is not streamed was whole before the caller left it unread.
+		if a.details.stream || r.Events || !errors.Is(stop, context.Canceled) {
+			a.fail(stop)
+		}
 	}
 	if x := a.exchange; x.endpoint.Chained && r.ID != 0 && a.record.Conversation != "" {
 		x.transport.threads.put(r.ID, a.record.Conversation)

@@ -141,3 +141,19 @@ func TestConversationIDDependsOnASecretThatReplicasShare(t *testing.T) {
 	equal(t, "another API key gives the same id", id(longKey+"2") == id(longKey), false)
 	equal(t, "signatures give the same id", id("Authorization: AWS4-HMAC-SHA256 Signature=1") == id("Authorization: AWS4-HMAC-SHA256 Signature=2"), true)
 }
+
+func TestPlaceholderKeyIsNotTakenForASecret(t *testing.T) {
+	h := newHarness(t, replying(200, answer))
+	h.post(t.Context(), chatURL, hello, "Authorization: Bearer ollama")
+	guess := newHarness(t, replying(200, answer), instrument.WithConversationKey("ollama"))
+	guess.post(t.Context(), chatURL, hello)
+	equal(t, "the guess is right", h.column("gen_ai.conversation.id") == guess.column("gen_ai.conversation.id"), false)
+}
+
+func TestTenantsWithTheSameOpeningAreApart(t *testing.T) {
+	h := newHarness(t, replying(200, answer))
+	for _, tenant := range []string{"x", "y", "x"} {
+		h.post(instrument.WithTenant(t.Context(), tenant), chatURL, hello)
+	}
+	equal(t, "conversations", h.pattern("gen_ai.conversation.id"), "a b a")
+}

@@ -36,8 +36,12 @@ func (x *exchange) describe(provider string) {
 // request itself shows.
 func (x *exchange) source(facts *wire.Request) record.Source {
 	e := &x.endpoint
+	model := cmp.Or(facts.Model, e.Model)
+	if e.Deployment == "" { // the address decides, unless it has only a deployment's name
+		model = cmp.Or(e.Model, facts.Model)
+	}
 	s := record.Source{
-		Model:      label(provider.PublicModel(cmp.Or(facts.Model, e.Model))),
+		Model:      label(provider.PublicModel(model)),
 		Account:    x.transport.settings.account,
 		Region:     label(e.Region),
 		Deployment: label(e.Deployment),

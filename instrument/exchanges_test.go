@@ -7,6 +7,7 @@ import (
 	"compress/zlib"
 	"encoding/json"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -80,11 +81,12 @@ func TestRecordedExchanges(t *testing.T) {
 			if err = cmp.Or(err, json.Unmarshal(data, &r)); err != nil {
 				t.Fatal(err)
 			}
+			var recorded []string
+			for name, value := range r.Response.Headers {
+				recorded = append(recorded, name+": "+value)
+			}
 			for _, d := range deliveries {
-				headers := []string{"Content-Encoding: " + d.encoding}
-				for name, value := range r.Response.Headers {
-					headers = append(headers, name+": "+value)
-				}
+				headers := append([]string{"Content-Encoding: " + d.encoding}, recorded...)
 				body := compress(t, d.encoding, r.Response.Body+string(r.Response.Binary))
 				h := newHarness(t, streaming(r.Response.Status, func() io.Reader { return trickle{strings.NewReader(body), d.size} }, headers...))
 				if got := h.post(t.Context(), r.Request.URL, r.Request.Body); got.err != nil || got.body != body {
@@ -102,6 +104,12 @@ func TestRecordedExchanges(t *testing.T) {
 					t.Fatalf("delivered as %+v", d)
 				}
 			}
+			// Behind a gateway the host says nothing.
+			u, _ := url.Parse(r.Request.URL)
+			u.Host = "llm.example"
+			h := newHarness(t, replying(r.Response.Status, r.Response.Body+string(r.Response.Binary), recorded...))
+			h.post(t.Context(), u.String(), r.Request.Body)
+			h.only().want(t, "ratelog.outcome="+r.Want.Outcome, "ratelog.limit.exhausted="+r.Want.Exhausted, "gen_ai.usage.input_tokens="+string(r.Want.Input))
 		})
 	}
 }

@@ -3,6 +3,7 @@ package instrument_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -273,4 +274,22 @@ func TestThousandCallsAtOnce(t *testing.T) {
 			t.Errorf("%d calls were served", served)
 		}
 	})
+}
+
+func TestWholeAnswerIsServedHoweverItIsRead(t *testing.T) {
+	h := newHarness(t, replying(200, answer))
+	unread, err := h.open(t.Context(), chatURL, strings.NewReader(hello))
+	if err != nil {
+		t.Fatal(err)
+	}
+	unread.Body.Close()
+	decoded, err := h.open(t.Context(), chatURL, strings.NewReader(hello))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer decoded.Body.Close()
+	equal(t, "error", json.NewDecoder(decoded.Body).Decode(&struct{}{}), nil) // which never reaches EOF
+	equal(t, "outcomes", h.column("ratelog.outcome"), "ok ok")
+	equal(t, "incomplete", h.column("ratelog.incomplete"), "true -")
+	equal(t, "output", h.column("gen_ai.usage.output_tokens"), "- 4")
 }

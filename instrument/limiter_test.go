@@ -299,3 +299,30 @@ func TestLimitFromARefusalIsKeptAndThenTestedAgain(t *testing.T) {
 		equal(t, "time once the limit is raised", post(50), 0)
 	})
 }
+
+func TestRefusalHoldsThePoolAndIsRefunded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		base := inTurn(replying(429, "", "Retry-After: 7"), replying(200, answer))
+		h := newHarness(t, base, instrument.WithLimiter(quota(limits{record.TPM: 6000})))
+		h.post(t.Context(), chatURL, sized("gpt-4o", 5000, 1, false))
+		h.post(t.Context(), chatURL, sized("gpt-4o", 5000, 2, false))
+		equal(t, "queue times", h.column("ratelog.queue_ms"), "- 7025")
+	})
+}
+
+func TestHeaderOfACallThatOvertookAnotherFreesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := &mockllm.Provider{Limits: mockllm.Limits{TPM: 6000}}
+		h := newHarness(t, roundTripper(func(r *http.Request) (*http.Response, error) {
+			if r.ContentLength > 4*4000 { // a large upload takes longer
+				time.Sleep(50 * time.Millisecond)
+			}
+			return pool.RoundTrip(r)
+		}), instrument.WithLimiter(instrument.Limiter{}))
+		for range 5 {
+			h.post(t.Context(), chatURL, sized("gpt-4o", 50, 1, false))
+		}
+		h.queueUp(t.Context(), chatURL, sized("gpt-4o", 5000, 1, false), sized("gpt-4o", 100, 1, false), sized("gpt-4o", 3000, 1, false))
+		equal(t, "refused", pool.Tally().Refused, 0)
+	})
+}

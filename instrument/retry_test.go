@@ -113,6 +113,15 @@ func TestGivingUpReturnsTheResponseAndCallsTheHookOnce(t *testing.T) {
 	})
 }
 
+func TestSDKRetryAfterGivingUpIsSentOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t, inTurn(replying(429, "", "Retry-After: 600"), replying(429, "")), instrument.WithRetry(instrument.Retry{}))
+		h.post(t.Context(), geminiURL, hello, "X-Goog-Api-Client: genai")
+		h.post(t.Context(), geminiURL, hello, "X-Goog-Api-Client: genai")
+		equal(t, "retries", h.column("ratelog.retries"), "0 1")
+	})
+}
+
 func TestANewIdenticalCallHasRetriesOfItsOwn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHarness(t, replying(429, ""), instrument.WithRetry(instrument.Retry{MaxRetries: 1}))

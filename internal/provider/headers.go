@@ -81,6 +81,10 @@ func (q *inquiry) readLimits() {
 			return
 		}
 	}
+	if q.header("x-ratelimit") == "true" { // Together's mark: its names are OpenAI's, for a second
+		togetherLimits(q)
+		return
+	}
 	for _, read := range [...]func(*inquiry){openAILimits, anthropicLimits, windowedLimits, standardLimits} {
 		if read(q); q.Readings != (record.Readings{}) {
 			return

@@ -20,6 +20,8 @@ type Response struct {
 	Failure string
 	// Cut is set if the body stopped before the answer's end.
 	Cut bool
+	// Events is set if the body is a stream of them.
+	Events bool
 }
 
 type framing uint8
@@ -122,7 +124,7 @@ func (r *ResponseReader) Response(atEOF bool) Response {
 		usage = r.stated.usage()
 		usage.Reasoning = reasoning
 	}
-	return Response{Model: r.model, ID: r.id, Usage: usage, Failure: r.failure, Cut: !whole && r.failure == ""}
+	return Response{Model: r.model, ID: r.id, Usage: usage, Failure: r.failure, Cut: !whole && r.failure == "", Events: r.framing >= serverEvents}
 }
 
 // eagerEvents is how many events of a stream are read whatever they hold: the

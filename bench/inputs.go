@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -147,13 +146,10 @@ func callLog(columns, order string) func(string, int) error {
 // after the last and with ids of its own. That is ten times as fast as simulating it.
 func repeated(name string, attempts int) func(string, int) error {
 	return func(path string, n int) error {
-		var copies []string
-		for i := range n / attempts {
-			copies = append(copies, fmt.Sprintf(`SELECT * REPLACE (make_timestamptz(epoch_us("time") + %d) AS "time",
-				'%[2]x' || call_id[2:] AS call_id, '%[2]x' || conversation_id[2:] AS conversation_id) FROM read_parquet(%s)`,
-				(time.Duration(i)*9*24*time.Hour).Microseconds(), i, sqlString(filepath.Join(filepath.Dir(path), name))))
-		}
-		return viaDuckDB(func(io.Writer, int) error { return nil }, strings.Join(copies, " UNION ALL "))(path, n)
+		copies := strings.Repeat(sqlString(filepath.Join(filepath.Dir(path), name))+", ", n/attempts)
+		query := `SELECT * REPLACE (make_timestamptz(epoch_us("time") + file_index::BIGINT * 9 * 86400 * 1000000) AS "time",
+			hex(file_index) || call_id[2:] AS call_id, hex(file_index) || conversation_id[2:] AS conversation_id) FROM read_parquet([` + copies + `])`
+		return viaDuckDB(func(io.Writer, int) error { return nil }, query)(path, n)
 	}
 }
 
@@ -175,7 +171,8 @@ FROM spans`)
 
 func viaDuckDB(feed func(io.Writer, int) error, query string) func(string, int) error {
 	return func(path string, n int) error {
-		copyTo := fmt.Sprintf("SET autoinstall_known_extensions = false; COPY (%s) TO %s (FORMAT parquet, COMPRESSION zstd)", query, sqlString(path))
+		copyTo := fmt.Sprintf("SET autoinstall_known_extensions = false; SET temp_directory = %s; COPY (%s) TO %s (FORMAT parquet, COMPRESSION zstd)",
+			sqlString(path+".tmp"), query, sqlString(path))
 		cmd := exec.Command(cmp.Or(os.Getenv("DUCKDB"), "duckdb"), "-bail", "-c", copyTo)
 		var stderr bytes.Buffer
 		cmd.Stderr = &stderr

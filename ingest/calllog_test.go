@@ -25,6 +25,8 @@ func TestCallLogsAreKnownByTheirColumns(t *testing.T) {
 		"a spreadsheet's":     {"\ufeffMarch usage\r\n\r\nTime; Input Tokens ;Output-Tokens;\r\n02.03.2026 12:00;1 234;1,0;\r\n;;;\r\n", "- ok 1234/1"},
 		"tabs and a repeat":   {"ts\tprompt_tokens\n1772452800\t5\nts\tprompt_tokens\n1772452800000\t6\n", "- ok 5/unknown, - ok 6/unknown"},
 		"a status in words":   {"time,status\n" + at + ",Success\n" + at + ",rate_limited\n" + at + ",failure\n" + at + ",503 Service Unavailable\n", "- ok, - throttled:unknown, - unknown, - overloaded"},
+		"flags of failure":    {"time,model,error,success\n" + at + ",m,false,true\n" + at + ",m,true,\n" + at + ",m,,False\n", "- ok, - unknown, - unknown"},
+		"loose names first":   {`{"date":"03/02/2026 12:00","timestamp":"` + at + `","model":"m","metadata":{"status":"premium"}}`, "- ok"},
 		"error text":          {"time,model,error_message\n" + at + `,m,"` + overTPM + "\"\n", "- throttled:tpm"},
 		"headers as columns":  {"time,status,x-ratelimit-remaining-requests\n" + at + ",429,0\n", "- throttled:rpm"},
 		"a fallback column":   {"time,input_tokens,prompt_tokens\n" + at + ",,7\n", "- ok 7/unknown"},

@@ -233,6 +233,13 @@ o3,t1,,SPAN,2026-03-02 12:00:03.000,,DEFAULT,,,,{}
 	}
 }
 
+func TestLangfuseTraceFromItsAPI(t *testing.T) {
+	got := readText(t, `{"id":"t1","timestamp":"`+at+`","observations":[{"id":"o1","traceId":"t1","type":"GENERATION","startTime":"`+at+`","usageDetails":{"input":5,"output":1}}],"sessionId":"s1"}`)
+	if got.story() != "- ok 5/1 hidden" || got.attempts[0].Conversation != "s1" {
+		t.Errorf("got %+v", got.attempts)
+	}
+}
+
 func TestANewerSpanFileIsRefused(t *testing.T) {
 	text := strings.Replace(otlp(testSpan{id: 1, attrs: chat(5, 1)}), `"service.name","value":{"stringValue":"shop"}`, `"ratelog.format.version","value":{"intValue":"2"}`, 1)
 	if _, err := tryText(t, ingest.Options{}, text); err == nil || !strings.Contains(err.Error(), "upgrade ratelog") {

@@ -122,7 +122,7 @@ func TestPublicLogsGiveTheirPublishedCounts(t *testing.T) {
 		"workloads/tracelab/round_trace.jsonl":                        {19, 418193 + 95819, 9423 + 1912, 394068 + 79488},
 	} {
 		l := read(t, shareddata.Path(t, "data/"+name))
-		if got := l.totals(); [4]int64{got.Calls, got.Input, got.Output, got.CacheRead} != want || got.Failed+l.Skipped != 0 {
+		if got := l.totals(); [4]int64{got.Calls, got.Input, got.Output, got.CacheRead} != want || got.Failed+l.Skipped+l.Duplicates != 0 {
 			t.Errorf("%s: got %+v, want %v; origin %+v", name, got, want, l.Origin)
 		}
 	}

@@ -55,6 +55,7 @@ const (
 	outcome
 	budget
 	flag
+	succeeded
 	weight
 	version
 	origin
@@ -92,7 +93,7 @@ var own = sync.OnceValue(func() []column {
 		of("duration_ms", table.DurationUS, duration, "latency_ms", "response_time_ms", "elapsed_ms", "request_duration_ms"),
 		of("provider", providerName, name, attr.Provider, "gen_ai.system", "custom_llm_provider", "llm_provider", "provider_name", "vendor"),
 		of("model", modelName, name, attr.Model, "request_model", "model_name", "modelId", "engine", "model_group"),
-		of("response_model", table.ResponseModel, identifier),
+		of("response_model", responseModelName, name, attr.ResponseModel),
 		of("account", accountName, name, attr.Account),
 		of("region", regionName, name, attr.Region),
 		of("deployment", deploymentName, name, attr.Deployment, "deployment_name"),
@@ -139,7 +140,7 @@ var own = sync.OnceValue(func() []column {
 
 // readOnly lists the columns that are understood but never written.
 var readOnly = []column{
-	{ours: "error_message", role: errorText, kind: name, names: []string{"error_message", "error_information.error_message", "error", "error_msg", "error_text", "exception", "status_message"}},
+	{ours: "error_message", role: errorText, kind: name, names: []string{"error_message", "error_information.error_message", "error", "is_error", "error_msg", "error_text", "exception", "status_message"}},
 	{ours: "error_type", role: errorType, kind: name, names: []string{"error_type", "error_code", "error_class", "error_information.error_class"}},
 	{ours: "end_time", role: endTime, kind: instant, names: []string{"end_time", "ended_at", "end_time_unix_nano"}},
 	{ours: "host", role: hostName, kind: name, names: []string{"api_base", "base_url", attr.ServerAddress}},
@@ -150,7 +151,7 @@ var readOnly = []column{
 	{ours: "cache_read_tokens", role: extraCacheRead, kind: tokens, names: []string{"cache_read_input_tokens", "input.cacheReadInputTokenCount"}},
 	{ours: "cache_write_tokens", role: extraCacheWrite, kind: tokens, names: []string{"cache_creation_input_tokens", "cache_write_input_tokens", "input.cacheWriteInputTokenCount"}},
 	{ours: "reasoning_tokens", role: extraReasoning, kind: tokens, names: []string{"thoughtsTokenCount"}},
-	{ours: "model", role: responseModelName, kind: name, names: []string{attr.ResponseModel}},
+	{role: errorOrigin, kind: succeeded, names: []string{"success", "succeeded", "is_success"}},
 	{role: errorOrigin, kind: name, names: []string{"error_information.error_rate_limit_category"}},
 	{role: fromCache, kind: flag, names: []string{"cache_hit"}},
 	{ours: "provider", role: providerName, kind: bedrockSchema, names: []string{"schemaType"}},

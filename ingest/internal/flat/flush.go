@@ -3,6 +3,7 @@ package flat
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -15,10 +16,10 @@ import (
 
 // Flush completes the rows gathered so far and moves them into the table.
 func (s *Sink) Flush() error {
-	if s.fatal != nil {
+	if s.fatal = cmp.Or(s.fatal, s.settleTimes()); s.fatal != nil {
 		return s.fatal
 	}
-	s.settleTimes()
+	s.settleResponseModels()
 	if err := errors.Join(s.settleSources(), s.settleLabels()); err != nil {
 		return err
 	}
@@ -40,8 +41,9 @@ func (s *Sink) Flush() error {
 
 var errNoTime = errors.New("the row has no time")
 
-// settleTimes leaves Time at 0 in just the rows that are left out.
-func (s *Sink) settleTimes() {
+// settleTimes leaves Time at 0 in just the rows that are left out. It fails
+// if one of them is ambiguous, since the others may then have been misread.
+func (s *Sink) settleTimes() error {
 	times := s.cells(table.Time)
 	for row, cached := range s.filled(fromCache) {
 		if _, rejected := s.rejected[row]; cached != 0 && !rejected && s.layout.Dialect == liteLLM {
@@ -63,6 +65,9 @@ func (s *Sink) settleTimes() {
 			if !rejected {
 				reason = errNoTime
 			}
+			if errors.Is(reason, scalar.ErrAmbiguousDate) || errors.Is(reason, scalar.ErrAmbiguousNumber) {
+				return fmt.Errorf("line %d: %w", s.line(row), reason)
+			}
 			if errors.Is(reason, scalar.ErrRelative) {
 				s.NeedUnit++
 			}
@@ -75,6 +80,14 @@ func (s *Sink) settleTimes() {
 		if d, cells := time.Duration(end-times[row]), s.cells(table.DurationUS); end != 0 && d >= 0 && d <= dialect.MaxDuration && cells[row] == 0 {
 			cells[row] = d.Microseconds() + 1
 		}
+	}
+	return nil
+}
+
+func (s *Sink) settleResponseModels() {
+	for row, id := range s.filled(responseModelName) {
+		s.text = append(s.text[:0], provider.PublicModel(s.names.texts[id])...)
+		s.batch.SetID(table.ResponseModel, row, s.text)
 	}
 }
 

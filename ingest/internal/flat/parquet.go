@@ -239,7 +239,7 @@ func (s *Sink) cell(r *columnReader, values *pq.Values, i int) (int64, error) {
 		}
 		return s.parse(b, text)
 	case !b.kind.numeric():
-		if s.field = values.AppendText(s.field[:0], i); b.kind == name && b.role >= errorText && string(s.field) == "0" || scalar.Null(s.field) {
+		if s.field = values.AppendText(s.field[:0], i); scalar.Null(s.field) {
 			return 0, nil
 		}
 		return s.parse(b, s.field)

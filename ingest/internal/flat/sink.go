@@ -150,6 +150,12 @@ func (s *Sink) set(b *binding, row int, text []byte) {
 		s.reject(b, row, text, err)
 	case cell != 0:
 		cells[row] = cell
+		// In JSON, a worse name for the same fact may have come first with a bad value.
+		if len(s.rejected) > 0 {
+			if bad, ok := errors.AsType[*valueError](s.rejected[row]); ok && bad.column.role == b.role && bad.column.rank > b.rank {
+				delete(s.rejected, row)
+			}
+		}
 	}
 }
 
@@ -181,7 +187,7 @@ func (s *Sink) carry(text []byte) {
 	}
 }
 
-// reject leaves a row out for a bad value. An ambiguous one stops the whole file.
+// reject leaves a row out for a bad value.
 func (s *Sink) reject(b *binding, row int, text []byte, cause error) {
 	// A guess at what a nested or loosely named field means is not worth a row.
 	if b.role == endTime || b.rank >= wrappedRank && b.kind != tokens && b.kind != instant {
@@ -190,30 +196,28 @@ func (s *Sink) reject(b *binding, row int, text []byte, cause error) {
 	if _, already := s.rejected[row]; already {
 		return
 	}
-	err := &valueError{column: b.path, cause: cause}
+	err := &valueError{column: b, cause: cause}
 	// Only what looks like a number or a date is shown: the rest may be a prompt.
 	words := bytes.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) })
 	if len(text) <= 40 && bytes.ContainsAny(text, "0123456789") && len(bytes.Join(words, nil)) <= len("T UTC") {
 		err.value = string(text)
 	}
 	s.rejected[row] = err
-	if s.fatal == nil && (errors.Is(cause, scalar.ErrAmbiguousDate) || errors.Is(cause, scalar.ErrAmbiguousNumber)) {
-		s.fatal = fmt.Errorf("line %d: %w", s.line(row), err)
-	}
 }
 
 type valueError struct {
-	column, value string
-	cause         error
+	column *binding
+	value  string
+	cause  error
 }
 
 func (e *valueError) Unwrap() error { return e.cause }
 
 func (e *valueError) Error() string {
 	if e.value == "" {
-		return fmt.Sprintf("%s %v", table.Printable(e.column), e.cause)
+		return fmt.Sprintf("%s %v", table.Printable(e.column.path), e.cause)
 	}
-	return fmt.Sprintf("%s %q %v", table.Printable(e.column), e.value, e.cause)
+	return fmt.Sprintf("%s %q %v", table.Printable(e.column.path), e.value, e.cause)
 }
 
 var (
@@ -248,7 +252,14 @@ func (s *Sink) parse(b *binding, text []byte) (int64, error) {
 		}
 		return s.fraction(b, f)
 	case name:
+		if b.role >= errorText && (isSuccess(text) || isOneOf(text, "false", "0", "no", "none")) && !isOneOf(text, "true") {
+			return 0, nil
+		}
 		return s.names.id(text), nil
+	case succeeded:
+		if isOneOf(text, "false", "0", "no", "f") {
+			return s.names.id([]byte("failed")), nil
+		}
 	case status, outcome:
 		return s.parseEnding(b, text)
 	case budget:
@@ -286,10 +297,15 @@ func (s *Sink) parseEnding(b *binding, text []byte) (int64, error) {
 		}
 		return s.whole(b, n)
 	}
-	if isOneOf(text, "ok", "success", "successful", "succeeded", "completed", "complete", "done", "served", "true", "unset", "incomplete") {
+	// Among a user's own metadata, a status may be that of anything.
+	if isSuccess(text) || b.rank >= wrappedRank && !isOneOf(text, "failure", "failed", "error") {
 		return 0, nil
 	}
 	return unexplained - s.names.id(text), nil
+}
+
+func isSuccess(text []byte) bool {
+	return isOneOf(text, "ok", "success", "successful", "succeeded", "completed", "complete", "done", "served", "true", "unset", "incomplete")
 }
 
 func isOneOf(text []byte, words ...string) bool {

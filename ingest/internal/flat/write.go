@@ -58,6 +58,9 @@ func NewExport(t *table.Table, since, until int64) (*Export, error) {
 		err = errors.New("no attempt is in the period; widen --since, --until or --last")
 	}
 	for _, c := range own() {
+		if c.role == responseModelName {
+			c.role, c.kind = table.ResponseModel, identifier // a name as it is read, and text in the table
+		}
 		if slices.Contains(always, c.ours) || used[c.role] || c.role < providerName && t.MayHave(e.selection.Sources, c.role) {
 			e.columns = append(e.columns, c)
 		}

@@ -55,7 +55,7 @@ func TestWholeNumbersAsTheyAreSpelled(t *testing.T) {
 }
 
 func FuzzScalars(f *testing.F) {
-	for _, seed := range []string{"1773518645000000000", "9223372036854775808", "1234567/", "12345:78", "2026-03-14T20:04:05Z", "3/14/26 3:04 PM", "1,234.5"} {
+	for _, seed := range []string{"1773518645000000000", "9223372036854775808", "1234567/", "12345:78", "2026-03-14T20:04:05Z", "3/14/26 3:04 PM", "1,234.5", "-0"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -114,7 +114,7 @@ func (c *Clock) Text(text []byte) (int64, error) {
 		}
 	}
 	if f, err := Float(text); err == nil {
-		if f < 0 {
+		if math.Signbit(f) {
 			return 0, ErrWildTime
 		}
 		return c.Float(f)

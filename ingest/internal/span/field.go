@@ -245,7 +245,7 @@ func (d *Decoder) set(s *Span, f Field, text []byte) error {
 	case eventName:
 		d.named(s, eventNameKey, text)
 	case session:
-		d.named(s, sessionID, text)
+		s.session = text
 	case observationType, observationModel, observationUsage, observationParameters:
 		d.named(s, observationAttributes[f], text)
 	case Attributes, ResourceAttributes, EventAttributes, events:

@@ -35,10 +35,11 @@ func (d *Decoder) object(j *walk.Cursor, in Field, depth int) error {
 		case f == Ignored:
 			return j.Skip()
 		case f.HoldsSpans():
-			envelope = envelope || s.Start == 0
-			if !envelope {
-				return j.Skip() // a Langfuse trace, which repeats its observations
+			// Langfuse's download repeats the observations inside the trace.
+			if in == trace && string(key) == "observations" || f != spans && s.Start != 0 {
+				return j.Skip()
 			}
+			envelope = true
 			if s.Resource != nil {
 				d.resource = s.Resource
 			}
@@ -59,6 +60,9 @@ func (d *Decoder) object(j *walk.Cursor, in Field, depth int) error {
 		return err
 	case envelope:
 		d.complete(d.since(mark), &s, byProcess)
+		if s.firstAttr = len(d.attrs); s.session != nil {
+			d.addRecord(&s)
+		}
 		if len(d.spans) >= batchSpans {
 			d.flush()
 		}
@@ -126,6 +130,10 @@ func (d *Decoder) structure(s *Span, f Field, j *walk.Cursor, depth int) error {
 		return d.attributes(s, j, f == tags, depth)
 	case resource, process:
 		// The attributes of the span so far stay together, after the resource's.
+		if s.hasResource {
+			return j.Skip()
+		}
+		s.hasResource = true
 		own := d.attrs[s.firstAttr:]
 		holder := d.begin()
 		err := d.attributes(&holder, j, false, depth)

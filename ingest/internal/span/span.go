@@ -42,11 +42,12 @@ type Span struct {
 	// Resource are the attributes that the span shares with others.
 	Resource []Attr
 
-	duration  int64
-	shared    bool
-	hasScope  bool
-	process   []byte
-	firstAttr int
+	duration              int64
+	shared                bool
+	hasScope, hasResource bool
+	session               []byte
+	process               []byte
+	firstAttr             int
 }
 
 // A Key is the caller's number for an attribute's name. It is 0 for an unwanted one.
@@ -126,6 +127,9 @@ func (d *Decoder) add(s *Span) {
 	}
 	if s.End == 0 && s.Start != 0 && s.duration > 0 {
 		s.End = s.Start + s.duration
+	}
+	if s.session != nil {
+		d.named(s, sessionID, s.session)
 	}
 	s.Attrs = d.attrs[s.firstAttr:]
 	if s.Resource == nil {

@@ -165,3 +165,15 @@ func TestSteadyOverloadIsSustained(t *testing.T) {
 	w.evidence = statedCause
 	equal(t, "kind", only(t, w.run(demand).log, Options{}).Incidents[0].Kind, "sustained")
 }
+
+func TestGeminisTPMIsItsInputLimit(t *testing.T) {
+	log := all([]record.Attempt{small(0), with(throttled(1, record.ITPM), requested(1000))}, to("gemini", "g"))
+	p := only(t, log, Options{Limits: limits{record.TPM: 1500}})
+	known(t, "ask", p.Budgets[record.ITPM].Ask, 2400)
+	withheld(t, "a second budget", p.Budgets[record.TPM])
+}
+
+func TestStreamThatTheCallerLeftIsNotAFailure(t *testing.T) {
+	left := with(ok(0, 100, -1), func(a *record.Attempt) { a.Outcome = record.Canceled })
+	equal(t, "totals", only(t, []record.Attempt{left}, Options{}).Totals, Totals{Calls: 1, Attempts: 1, InputTokens: 100, CallsWithoutUsage: 1})
+}

@@ -154,5 +154,6 @@ func (p *pool) demand() Demand {
 	if p.measurable(record.TPM) {
 		d.Tokens = p.minuteFigures(rawTokens)
 	}
+	d.Active = p.activeMinutes()
 	return d
 }

@@ -185,7 +185,7 @@ func (f *folder) attempt(d *draft, r *table.Row, retries int32) {
 	outcome, u := s.outcome, s.size
 	duration := max(r.Cell(table.DurationUS)-1, 0) * 1000
 	f.last = r.Time
-	f.outcomes[outcome]++
+	f.outcomes[r.Outcome()]++
 	d.attempts++
 	d.outcome, d.retries, d.lastEnd, d.retryAfterMS = outcome, retries, r.Time+duration, 0
 	d.hidden = d.hidden || s.hidden

@@ -1,12 +1,18 @@
 package analyze
 
-import "github.com/ratelog/ratelog/internal/table"
+import (
+	"slices"
+
+	"github.com/ratelog/ratelog/internal/table"
+)
 
 // An idMap maps nonzero ids to numbers. It is looked up once or twice for each
 // attempt, and takes a quarter of the built-in map's time. The zero value is empty.
 type idMap struct {
 	slots []idSlot
 	len   int
+	// warmed keeps warm's reads from being optimised away.
+	warmed table.ID
 }
 
 type idSlot struct {
@@ -25,6 +31,19 @@ func (m *idMap) find(id table.ID) int {
 		i = (i + 1) & (len(m.slots) - 1)
 	}
 	return i
+}
+
+// warm reads the slots of some rows' ids in one burst, so that the cache misses
+// overlap and the look-ups to come have none.
+func (m *idMap) warm(rows []table.Row, f table.Field) {
+	if len(m.slots) < 1<<14 {
+		return
+	}
+	var sum table.ID
+	for i := range rows {
+		sum += m.slots[m.home(rows[i].ID(f))].id
+	}
+	m.warmed = sum
 }
 
 func (m *idMap) get(id table.ID) (int64, bool) {
@@ -84,6 +103,9 @@ func (k *keyed[T]) at(id table.ID) (value *T, isNew bool) {
 	if !ok {
 		i = int64(len(k.values))
 		k.index.put(id, i)
+		if len(k.ids) == cap(k.ids) { // append's own growth would copy each value five times
+			k.ids, k.values = slices.Grow(k.ids, len(k.ids)), slices.Grow(k.values, len(k.ids))
+		}
 		k.ids, k.values = append(k.ids, id), append(k.values, *new(T))
 	}
 	return &k.values[i], !ok

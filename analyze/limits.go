@@ -117,6 +117,15 @@ func (l *limitLog) close() {
 	l.stated = steady
 }
 
+// joinTwins takes a configured TPM for the input limit, where the provider calls
+// that TPM and its refusals name ITPM.
+func (p *pool) joinTwins() {
+	tpm, itpm := &p.limits[record.TPM], &p.limits[record.ITPM]
+	if m := p.meters[record.TPM]; m.Optional && m.Admit == p.meters[record.ITPM].Admit && (p.causes.of(record.ITPM) > 0 || itpm.any()) {
+		itpm.configured, tpm.configured = cmp.Or(itpm.configured, tpm.configured), 0
+	}
+}
+
 func (p *pool) mixedAccounts() bool {
 	return slices.ContainsFunc(p.limits[:], func(l limitLog) bool { return l.mixed != nil })
 }

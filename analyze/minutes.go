@@ -169,6 +169,25 @@ func (p *pool) minuteFigures(measure record.Budget) *Minutes {
 	return &Minutes{P50: at(0.5), P90: at(0.9), Max: at(1), MaxAt: p.time(list[busiest].start()), Count: count}
 }
 
+func (p *pool) activeMinutes() *ActiveMinutes {
+	list := p.minutes.list
+	if len(list) == 0 || 2*int64(len(list)) > list[len(list)-1].index-list[0].index+1 {
+		return nil
+	}
+	middle := func(measure record.Budget) int64 {
+		values := make([]float64, len(list))
+		for i := range list {
+			values[i] = list[i].demand[measure]
+		}
+		return round(quantile(values, 0.5))
+	}
+	a := &ActiveMinutes{Count: len(list), Requests: middle(record.RPM)}
+	if p.measurable(record.TPM) {
+		a.Tokens = new(middle(rawTokens))
+	}
+	return a
+}
+
 // midnight returns the start of the day that is some days after the one holding that time.
 func midnight(at int64, days int, zone *time.Location) int64 {
 	y, m, d := time.Unix(0, at).In(zone).Date()

@@ -134,13 +134,13 @@ func (p *pool) judgeDrain(d *drain) bool {
 	// Skewed clocks and calls in flight show one call's charge in another's reading.
 	// Near a full bucket that is never cancelled out, so only deep stretches count.
 	disordered := d.higher >= 3 && 5*d.higher > 2*d.lower && !d.overcharged()
-	var own, net, against float64
+	var own, net, against, hidden float64
 	for i := range d.minutes {
 		m := &d.minutes[i]
 		if disordered {
 			*m = drainMinute{index: m.index, own: m.deep.own, exact: m.deep.drain, exactTime: m.deep.time, totalTime: m.deep.time}
 		}
-		own += m.own
+		own, hidden = own+m.own, hidden+m.hidden
 		net += m.exact + m.partial
 		against += max(-m.exact-m.partial, 0)
 	}
@@ -164,10 +164,11 @@ func (p *pool) judgeDrain(d *drain) bool {
 		d.share = new(0.0)
 	default:
 		taken := d.estimate(net)
+		most := noise + max(2*taken-net, net+2*hidden)
 		d.share = ratio(taken, own+taken)
 		d.outside = &Outside{
 			Basis: Headers, Consumed: round(taken), Readings: d.intervals + 1,
-			ShareRange: Range{share(net-noise, max(own, p.servedCharge(d.budget))+net-noise), share(2*taken-net+noise, own+2*taken-net+noise)},
+			ShareRange: Range{share(net-noise, max(own, p.servedCharge(d.budget))+net-noise), share(most, own+most)},
 		}
 	}
 	return d.outside != nil

@@ -72,6 +72,7 @@ func (a *analysis) read(g *group, watch *watch) *pool {
 	f := newFolder(p)
 	var err error
 	p.duplicates, err = a.table.Scan(a.selection(g.sources), func(rows []table.Row) error {
+		p.history.talks.index.warm(rows, table.Conversation)
 		for i := range rows {
 			f.add(&rows[i])
 		}

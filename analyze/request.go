@@ -105,6 +105,8 @@ func (f *Form) judge(p *Pool) Gate {
 	case f.gate == "":
 		g.State = "none"
 	case g.Use == nil:
+	case p.Binding.BelowLimit == "reservation" || p.Binding.BelowLimit == "outside":
+		g.State = "passed" // the provider saw the whole limit in use
 	case *g.Use >= f.gateShare && (p.Oversize == nil || p.Outcomes[record.Throttled] > 0):
 		// An oversize call is demand that used nothing.
 		g.State = "passed"

@@ -277,6 +277,15 @@ type Demand struct {
 	CachedShare  *float64 `json:"cached_share"`
 	// Tokens is input plus output by calendar minute, with no weights or exemptions.
 	Tokens *Minutes `json:"tokens_per_minute"`
+	// Active is set where most minutes are empty, which makes every p50 zero.
+	Active *ActiveMinutes `json:"active_minutes,omitempty"`
+}
+
+// ActiveMinutes gives the median demand of the calendar minutes that have a call.
+type ActiveMinutes struct {
+	Count    int    `json:"count"`
+	Requests int64  `json:"requests_p50"`
+	Tokens   *int64 `json:"tokens_p50"`
 }
 
 // An Example is one refused attempt.

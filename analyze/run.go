@@ -45,6 +45,7 @@ func Run(ctx context.Context, t *table.Table, opt Options) (*Result, error) {
 
 // diagnose settles the pool's rule, demand and limits from the evidence, and names the binding budget.
 func (p *pool) diagnose() Binding {
+	p.joinTwins()
 	p.findOutside()
 	p.checkWindows()
 	return p.binding()

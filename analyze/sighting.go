@@ -20,6 +20,9 @@ type sighting struct {
 func sightingOf(r *table.Row, embeds bool) sighting {
 	s := sighting{at: r.Time, outcome: r.Outcome(), hidden: r.Cell(table.RetriesHidden) != 0}
 	s.admitted = s.outcome == record.OK || (s.outcome == record.Canceled || s.outcome == record.NetworkError) && r.Cell(table.Status) == 200
+	if s.admitted && s.outcome == record.Canceled {
+		s.outcome = record.OK // a stream that the caller left was served
+	}
 	s.size = provider.Size{Input: cell32(r, table.Input), Output: cell32(r, table.Output), CacheRead: max(cell32(r, table.CacheRead), 0)}
 	s.size.MaxTokens = clamp32(int64(max(cell32(r, table.MaxTokens), 0)) * int64(max(cell32(r, table.Choices), 1)))
 	if embeds && s.size.Input >= 0 {

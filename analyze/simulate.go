@@ -46,6 +46,8 @@ type simulation struct {
 	random        *rand.Rand
 	// due holds the retries, and the copies of scaled traffic.
 	due agenda.Agenda[retry]
+	// arriving is the copy of a call that edits work on.
+	arriving call
 	// queueFree is when the limiter's last call was let go.
 	queueFree int64
 
@@ -84,7 +86,7 @@ func (p *pool) simulate(calls *series, with setup) *simulation {
 		s.set = append(s.set, g.Meter)
 	}
 	for c := range calls.each(always()) {
-		s.arrive(*c)
+		s.arrive(c)
 	}
 	s.runUntil(math.MaxInt64)
 	return s
@@ -97,17 +99,19 @@ func (s *simulation) runUntil(until int64) {
 	}
 }
 
-func (s *simulation) arrive(c call) {
-	s.runUntil(c.at)
+func (s *simulation) arrive(recorded *call) {
+	s.runUntil(recorded.at)
+	c := &s.arriving
+	*c = *recorded
 	if c.is(outside) {
-		s.attempt(&c, c.at, 0)
+		s.attempt(c, c.at, 0)
 		return
 	}
 	if c.is(refusedFirst) && !c.is(warmUp) {
 		s.slot(c.at).recorded++
 	}
 	if s.edit != nil {
-		noticed, sent := s.edit(&c)
+		noticed, sent := s.edit(c)
 		if noticed && !c.is(warmUp) {
 			s.changed++
 		}
@@ -119,11 +123,11 @@ func (s *simulation) arrive(c call) {
 	copies := float64(c.weight) * cmp.Or(s.scale, 1)
 	c.weight = 1
 	if copies == 1 {
-		s.attempt(&c, c.at, 0)
+		s.attempt(c, c.at, 0)
 		return
 	}
 	for i := range int(copies + s.random.Float64()) {
-		if copied := c; i == 0 {
+		if copied := *c; i == 0 {
 			s.attempt(&copied, c.at, 0)
 		} else {
 			copied.at += s.random.Int64N(minuteNS)

@@ -186,7 +186,8 @@ func (q request) gate() text {
 	tier := or(q.Tier, func(t analyze.Tier) text {
 		return when(!q.BelowTiers, "The "+doc.Plain(t.Name)+" tier"+when(t.Purchased > 0, " ($"+count(t.Purchased)+" purchased)")+" covers this request, by the table of "+doc.Plain(q.Form.AsOf)+".")
 	}, when(q.AboveTiers, "This is more than the highest tier published on "+doc.Plain(q.Form.AsOf)+"."))
-	return sentences(use, when(state != "", doc.Plain(g.Condition)+": "+state+"."), tier)
+	rest := map[string]text{"reservation": "Reservations took the rest.", "outside": "Other traffic on the account took the rest."}[q.pool.Binding.BelowLimit]
+	return sentences(use, rest, when(state != "", doc.Plain(g.Condition)+": "+state+"."), tier)
 }
 
 func (q request) measure() text {
@@ -208,6 +209,10 @@ func (q request) rates() doc.Facts {
 	facts := doc.Facts{{Label: "TPM, unweighted", Text: line(q.pool.Demand.Tokens)}}
 	if b := q.pool.Budgets[record.RPM]; b != nil {
 		facts = append(facts, doc.Fact{Label: "RPM", Text: line(b.Minutes)})
+	}
+	if a := q.pool.Demand.Active; a != nil {
+		tokens := or(a.Tokens, func(n int64) text { return count(n) + " TPM and " }, "")
+		facts = append(facts, doc.Fact{Label: "While active", Text: doc.Textf("%s%s RPM (p50 of the %s minutes that had a call)", tokens, count(a.Requests), count(int64(a.Count)))})
 	}
 	return facts
 }

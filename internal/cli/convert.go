@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -42,13 +43,13 @@ func convertCommand(env Env) *cobra.Command {
 				write.Since = cmp.Or(opt.Until, time.Unix(0, newest+1)).Add(-opt.Last)
 			}
 			if stdout != "" {
-				if err := ingest.Write(env.Stdout, t, write); err != nil {
+				if err := ingest.Write(stoppable{cmd.Context(), env.Stdout}, t, write); err != nil {
 					return err
 				}
 			}
 			for _, path := range paths {
 				write.Format = logFormatOf(path)
-				if err := writeFile(path, func(w io.Writer) error { return ingest.Write(w, t, write) }); err != nil {
+				if err := writeFile(path, func(w io.Writer) error { return ingest.Write(stoppable{cmd.Context(), w}, t, write) }); err != nil {
 					return err
 				}
 			}
@@ -82,4 +83,17 @@ func checkConversion(env Env, inputs, paths []string, stdout ingest.Format) erro
 		out.files = append(out.files, outputFile{path: path})
 	}
 	return out.check(env, inputs)
+}
+
+// A stoppable is a writer that fails once its context is done.
+type stoppable struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (s stoppable) Write(p []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.w.Write(p)
 }

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -49,7 +51,7 @@ func (in *inputFlags) register(cmd *cobra.Command) {
 	f.Var(flagOf(&in.read.TimeUnit, "UNIT", parseUnit), "time-unit", "s, ms, us or ns, for times counted from the log's start")
 	f.BoolVar(&in.printQuery, "print-query", false, "print the SQL for a ClickHouse URL, and do not run it")
 	f.StringVar(&in.config, "config", "", "settings `FILE` (default ratelog.toml, if there is one)")
-	f.Var(flagOf(&in.memory, "SIZE", parseBytes), "memory", "memory for data before a temporary file is used (default 200MB)")
+	f.Var(flagOf(&in.memory, "SIZE", parseBytes), "memory", "memory for data before a temporary file is used (default 300MB)")
 }
 
 // registerPools adds the flag that selects pools.
@@ -105,10 +107,16 @@ func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.
 	}
 	bar := newProgress(env)
 	defer bar.clear()
-	read.Progress = bar.set
+	large := sync.OnceFunc(func() { collectOften(env) })
+	read.Progress = func(done, total int64) {
+		bar.set(done, total)
+		if max(done, total) > largeInput {
+			large()
+		}
+	}
 
 	memory := cmp.Or(in.memory, defaultMemory)
-	opt.Memory = memory / 3
+	opt.Memory = memory * 2 / 5
 	t := table.New(table.Options{Memory: memory - opt.Memory, KeepText: in.keepText})
 	if err := ingest.Read(ctx, args, read, t); err != nil {
 		return nil, opt, errors.Join(err, t.Close())
@@ -118,7 +126,18 @@ func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.
 	return t, opt, nil
 }
 
-const defaultMemory = 200e6
+const (
+	defaultMemory = 300e6
+	largeInput    = 32e6
+)
+
+// collectOften keeps a large run's memory close to its data, unless the user has
+// set GOGC. The data holds no pointers, so a collection costs next to nothing.
+func collectOften(env Env) {
+	if env.Getenv("GOGC") == "" {
+		debug.SetGCPercent(20)
+	}
+}
 
 // errPrinted ends a command that has done all it was asked without reading.
 var errPrinted = errors.New("the query was printed")

@@ -8,10 +8,7 @@ import (
 	"log"
 	"net"
 	"net/url"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -99,10 +96,6 @@ func (p *proxyFlags) run(ctx context.Context, env Env) (err error) {
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
-
 	logger := log.New(env.Stderr, "ratelog: ", 0)
 	tracing, err := p.tracing(ctx, env, logger)
 	if err != nil {

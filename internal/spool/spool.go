@@ -14,8 +14,10 @@ import (
 type Spool struct {
 	mu   sync.Mutex
 	free int64 // bytes of the memory budget not yet used
-	file *os.File
-	size int64 // bytes given out in file
+	// spare holds the memory of released blocks, for later ones of the same size.
+	spare [][]byte
+	file  *os.File
+	size  int64 // bytes given out in file
 	// linked is true where the system would not remove the open file's name.
 	linked bool
 }
@@ -47,7 +49,7 @@ func (s *Spool) Put(data []byte) (Block, error) {
 	file, err := s.reserve(&b)
 	switch {
 	case err == nil && file == nil:
-		b.mem = slices.Clone(data)
+		b.mem = append(b.mem, data...)
 	case err == nil:
 		_, err = file.WriteAt(data, b.offset)
 	}
@@ -61,6 +63,12 @@ func (s *Spool) Put(data []byte) (Block, error) {
 func (s *Spool) reserve(b *Block) (*os.File, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if n := len(s.spare); n > 0 && int64(len(s.spare[n-1])) == b.size {
+		b.mem, s.spare = s.spare[n-1][:0], s.spare[:n-1]
+		s.free -= b.size
+		return nil, nil
+	}
+	s.spare = nil
 	if b.size <= s.free {
 		s.free -= b.size
 		return nil, nil
@@ -95,7 +103,9 @@ func (s *Spool) Get(b Block, scratch *[]byte) ([]byte, error) {
 func (s *Spool) Release(b Block) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.free += int64(len(b.mem))
+	if s.free += int64(len(b.mem)); len(b.mem) > 0 {
+		s.spare = append(s.spare, b.mem)
+	}
 }
 
 // Close removes the temporary file, if there is one.

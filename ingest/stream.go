@@ -107,7 +107,10 @@ func (s *stream) next(w *worker, cut cutter) (c chunk, err error) {
 			if len(data) >= maxRecord {
 				return c, fmt.Errorf("line %d: a line or record is longer than %d MiB, the most that is read", s.line, maxRecord>>20)
 			}
-			want = min(want, maxRecord)
+			if want = min(want, maxRecord); want > 4*largeRecord && cap(data) < maxRecord {
+				// Memory that is never written costs nothing, and growing by steps would.
+				data = append(make([]byte, 0, maxRecord), data...)
+			}
 			if data, err = s.fill(slices.Grow(data, want-len(data)), want); err != nil {
 				return c, err
 			}

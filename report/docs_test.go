@@ -30,7 +30,7 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 	if _, err := exec.LookPath("sh"); err != nil {
 		t.Skip("needs sh")
 	}
-	for _, page := range []string{"weekly-report.md", "quota-request.md", "json.md"} {
+	for _, page := range []string{"weekly-report.md", "quota-request.md", "json.md", "inputs.md", "clickhouse.md"} {
 		text, err := os.ReadFile(filepath.Join("../docs", page))
 		if err != nil {
 			t.Fatal(err)

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/ratelog/ratelog/ingest"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/table"
+)
+
+func TestAQuarterOfAttemptsAreThrottledAndTheyEndInOrder(t *testing.T) {
+	var attempts, throttled, last int64
+	simulate(traceAttempts, func(a *attempt) {
+		if attempts++; a.exhausted != record.NoBudget {
+			throttled++
+		}
+		if a.end < last {
+			t.Fatalf("attempt %d ends before the one before it", attempts)
+		}
+		last = a.end
+	})
+	if share := float64(throttled) / traceAttempts; attempts != traceAttempts || share < 0.2 || share > 0.35 {
+		t.Errorf("got %d attempts, of which a share of %.2f is throttled", attempts, share)
+	}
+}
+
+func TestEveryFormatHoldsTheSameAttempts(t *testing.T) {
+	const n = 500
+	var want int64
+	simulate(n, func(a *attempt) {
+		if a.exhausted == record.NoBudget {
+			want += a.input
+		}
+	})
+	// These are the inputs that are made without DuckDB.
+	for _, in := range []input{compared[1], compared[2], compared[3], otherFormats[0], otherFormats[2], shapes[6], shapes[7]} {
+		in.attempts = n
+		path, err := in.prepare(t.TempDir())
+		into := table.New(table.Options{})
+		defer into.Close()
+		if err == nil {
+			err = ingest.Read(t.Context(), []string{path}, ingest.Options{}, into)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got int64
+		_, err = into.Scan(table.Selection{Sources: into.Sources()}, func(rows []table.Row) error {
+			for i := range rows {
+				got += rows[i].Count(table.Input).Or(0)
+			}
+			return nil
+		})
+		if err != nil || into.Len() != n || got != want {
+			t.Errorf("%s: got %d attempts and %d tokens, %v; want %d and %d", in.name, into.Len(), got, err, n, want)
+		}
+	}
+}
+
+func TestTotalsMustEqualDuckDBs(t *testing.T) {
+	ours := []byte(`{"totals":{"calls":3,"attempts":4,"failed_calls":1,"input_tokens":30,"output_tokens":3}}`)
+	theirs := `[{"calls":1,"attempts":"2","failed_calls":1,"input_tokens":"10","output_tokens":"1"},{"calls":2,"attempts":"2","input_tokens":"20","output_tokens":"2"}`
+	if err := checkTotals(ours, []byte(theirs+"]")); err != nil {
+		t.Error(err)
+	}
+	if checkTotals(ours, []byte(theirs+`,{"input_tokens":1}]`)) == nil {
+		t.Error("a difference of one token passed")
+	}
+}

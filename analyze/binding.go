@@ -100,6 +100,11 @@ func (p *pool) compare(found *Binding, budgets map[record.Budget]*Budget) {
 	if !b.Metered() || b != measureOf(b) || budgets[b].Utilisation == nil {
 		return
 	}
+	if list := budgets[b].LimitChanges; len(list) > 1 {
+		if last := list[len(list)-1]; last.RefusedCalls == 0 && last.Limit > list[len(list)-2].Limit {
+			found.Cured = &last
+		}
+	}
 	var used, allowed float64
 	for i := range p.minutes.list {
 		if m := &p.minutes.list[i]; m.refused > 0 {
@@ -140,9 +145,12 @@ func (p *pool) demandExceeded(b record.Budget, r *Budget) bool {
 
 // advice answers whether to ask for more.
 func (p *pool) advice(found Binding, budgets map[record.Budget]*Budget) Advice {
-	asks, limited, exceeded := false, false, false
+	var asks, limited, exceeded, unsized bool
 	for b, r := range budgets {
-		asks, limited, exceeded = asks || r.Ask != nil, limited || r.Limit != nil, exceeded || p.demandExceeded(b, r)
+		unsized = unsized || r.Limit != nil && r.Required == nil && (b == found.Budget || !found.Budget.Metered() && p.calls.len > 0)
+		// While the given limits are in doubt, only the budget that ran out is ground for a request.
+		doubted := p.exceeded[b] || p.limitDiffers != nil
+		asks, limited, exceeded = asks || r.Ask != nil && (!doubted || !found.Budget.Metered() || b == found.Budget), limited || r.Limit != nil, exceeded || p.demandExceeded(b, r) && !doubted
 	}
 	bound := budgets[found.Budget]
 	switch {
@@ -152,6 +160,8 @@ func (p *pool) advice(found Binding, budgets map[record.Budget]*Budget) Advice {
 		return AdviceNoQuota
 	case asks:
 		return AdviceAsk
+	case unsized:
+		return AdviceUnsized
 	case found.Budget == record.NoBudget:
 		return AdviceNoIncrease
 	case !limited || bound != nil && bound.Limit == nil || bound == nil && found.Budget != record.UnknownBudget:

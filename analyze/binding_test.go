@@ -127,6 +127,7 @@ func TestLimitChangesMidLog(t *testing.T) {
 	equal(t, "changes", fmt.Sprint(b.LimitChanges), fmt.Sprint([]LimitChange{{monday, 10, 1}, {after(86_400), 100, 0}}))
 	equal(t, "near the limit of their day", b.MinutesNear, 1)
 	withheld(t, "ask", b.Ask)
+	known(t, "cured by", p.Binding.Cured, b.LimitChanges[1])
 	equal(t, "advice", p.Advice, AdviceNoIncrease)
 }
 

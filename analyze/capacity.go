@@ -48,8 +48,10 @@ func (p *pool) budget(b record.Budget) *Budget {
 	if !p.measurable(b) {
 		return r
 	}
-	p.describeDemand(b, r)
-	if p.mixedAccounts() {
+	if b != record.Concurrency {
+		p.describeDemand(b, r)
+	}
+	if p.mixedAccounts() || p.chargeDisproved(b) {
 		return r
 	}
 	idle := r.Limit == nil && p.causes.of(b) == 0
@@ -90,7 +92,7 @@ func (p *pool) describeDemand(b record.Budget, r *Budget) {
 		peak = round(p.peakDay(b))
 		r.PeakDay = &peak
 	}
-	if r.Limit == nil || b == record.Concurrency {
+	if r.Limit == nil {
 		return
 	}
 	r.PeakShare = ratio(peak, *r.Limit)

@@ -32,6 +32,8 @@ type counts struct {
 	// estimated counts the calls by what their size rests on, and unsized those that have none.
 	estimated [numOrigins]int64
 	unsized   int64
+	// rough counts the unserved calls that only other calls' sizes stand in for.
+	rough int64
 }
 
 func (c *counts) countCall(d *draft) {

@@ -83,7 +83,10 @@ func (a *analysis) gaps(all *extent) []Interval {
 
 // findCaveats lists what a pool's data cannot show, the serious first.
 func (p *pool) findCaveats() []Caveat {
-	list := slices.Clone(p.caveats)
+	var list []Caveat
+	if p.limitDiffers != nil {
+		list = append(list, *p.limitDiffers)
+	}
 	add := func(applies, serious bool, code, text, fix string) {
 		if applies {
 			list = append(list, Caveat{Code: code, Text: text, Fix: fix, Serious: serious})
@@ -91,12 +94,16 @@ func (p *pool) findCaveats() []Caveat {
 	}
 	servedCalls, demand := p.totals.Calls-p.totals.FailedCalls, p.totals.Calls-p.setAside.Calls
 	missing := share(p.totals.CallsWithoutUsage, servedCalls)
-	rough := p.estimated[fromSimilar] + p.estimated[fromConversation] - p.totals.CallsWithoutUsage
+	dry := slices.MaxFunc(p.limits[:], func(a, b limitLog) int { return cmp.Compare(a.dry, b.dry) }).dry
+	h := &p.history
 
 	add(p.mixedAccounts(), true, "mixed_accounts",
 		"The stated limits keep alternating, so this is the traffic of two or more accounts, and none can be sized from the mix.",
 		"Label each account, with instrument.WithAccount or an account column.")
 	for b, exceeded := range p.exceeded {
+		add(p.chargeDisproved(record.Budget(b)), true, "charge_differs",
+			fmt.Sprintf("The headers show far less %s being taken than the rule charges, so it is not sized.", budgetName(record.Budget(b))),
+			"If cache reads are missing from the log, record cache_read_tokens; otherwise set the charge in the config.")
 		add(exceeded, true, "limit_exceeded",
 			fmt.Sprintf("The provider served more than the %s limit allows, so that limit is not the real one, or is charged otherwise.", budgetName(record.Budget(b))),
 			"Check the limit in the provider's console.")
@@ -107,6 +114,15 @@ func (p *pool) findCaveats() []Caveat {
 	add(p.retries.hidden*10 >= p.totals.Calls, true, "retries_hidden",
 		"Retries are not visible in this instrumentation, so the count of 429s is a floor.",
 		"Record each HTTP attempt, with ratelog's transport or proxy.")
+	add(p.retries.unlogged > 0 && p.retries.hidden == 0, p.retries.unlogged*10 > p.totals.ThrottledAttempts+p.totals.Calls/100, "attempts_missing",
+		fmt.Sprintf("Retry counts tell of %s that the log lacks, so the count of 429s is a floor.", counted(p.retries.unlogged, "earlier attempt", "earlier attempts")),
+		"Log every attempt, the failed ones too.")
+	add(dry >= 10 && p.refusedCalls == 0 && p.queued.n == 0, true, "refusals_missing",
+		fmt.Sprintf("The headers show a budget empty %s times, yet no refusal is logged. Served traffic cannot be far above the limit, so what is required is a floor.", grouped(dry)),
+		"Log the refused calls too, or the time that calls spend in your own limiter.")
+	add(h.stopped >= 3 && h.stopped*5 >= h.count || h.steps.n > 0 && p.refusedCalls >= 20 && p.refusedCalls*3 >= demand, true, "demand_held_back",
+		fmt.Sprintf("The limit held conversations back (%s ended on a refusal). Their later turns came late or never, so what is required is a floor.", percent(share(h.stopped, h.count))),
+		"Ask for more with --headroom, and run the report again once the limit is raised.")
 	add(p.retries.unsure > 0, p.retries.unsure*20 >= demand, "may_include_retries",
 		fmt.Sprintf("Demand may include retries: after %s, a retry could not be told from a new call. Failed calls may be overcounted likewise.",
 			counted(p.retries.unsure, "failed attempt", "failed attempts")),
@@ -121,8 +137,8 @@ func (p *pool) findCaveats() []Caveat {
 	add(p.unsized == 0 && missing > 0 && !noOutput, missing >= 0.1, "missing_usage",
 		fmt.Sprintf("Usage is missing for %s of served calls (%s). The token totals leave them out, and demand estimates them.", percent(missing), grouped(p.totals.CallsWithoutUsage)),
 		"On OpenAI-style streams, set stream_options.include_usage to true.")
-	add(p.unsized == 0 && rough > 0 && p.refusedCalls > 0, rough*10 >= demand, "rough_sizes",
-		fmt.Sprintf("%s never served and had no recorded size, so other calls' sizes stand in.", counted(rough, "call was", "calls were")),
+	add(p.unsized == 0 && p.rough > 0 && p.refusedCalls > 0, p.rough*10 >= demand, "rough_sizes",
+		fmt.Sprintf("%s never served and had no recorded size, so other calls' sizes stand in.", counted(p.rough, "call was", "calls were")),
 		"Record request_bytes, as ratelog's transport does.")
 	add(p.reserves() && p.withOutput > 0 && p.retries.caps.n == 0 && !p.embeds && p.meters[p.inputBudget()].Admit.Reserve == provider.ReserveAdd,
 		p.refusedCalls > 0, "no_max_tokens",

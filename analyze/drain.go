@@ -9,7 +9,7 @@ import (
 	"github.com/ratelog/ratelog/internal/table"
 )
 
-// A follower holds a token bucket against one budget's header readings: it
+// A follower holds a meter against one budget's header readings: it
 // takes our own charges, and reports what else must have been taken.
 type follower struct {
 	budget  record.Budget
@@ -52,8 +52,8 @@ type interval struct {
 // longestGap is the most time between readings for which traffic is estimated.
 const longestGap = 3 * minuteNS
 
-func newFollower(m *provider.Meter, formula provider.Formula) follower {
-	f := follower{budget: m.Budget, formula: formula, meter: bucket.NewMeter(m.Shape, 0), unit: 1, tokens: m.Budget.CountsTokens()}
+func newFollower(m *provider.Meter) follower {
+	f := follower{budget: m.Budget, formula: m.Admit, meter: bucket.NewMeter(m.Shape, 0), unit: 1, tokens: m.Budget.CountsTokens()}
 	if f.tokens {
 		f.unit = 1000
 	}
@@ -115,17 +115,18 @@ func (f *follower) attempt(s *sighting, limit, remaining int64) (closed bool) {
 			seen += 0.5 // a whole remainder has been rounded down
 		}
 		iv.drain = left - seen
-		f.meter.Observe(s.at, seen)
-		left = f.meter.Remaining(s.at)
+		if f.meter.Algorithm == bucket.TokenBucket { // a window forgets by itself
+			f.meter.Observe(s.at, seen)
+			left = f.meter.Remaining(s.at)
+		}
 	}
 	f.deep = 4*remaining < 3*limit || iv.deep && 20*remaining < 19*limit
 	f.last, f.owed, f.own, f.unknown = s.at, float64(limit)-left, 0, false
 	return closed
 }
 
-// followable reports whether a budget's readings can be held against a bucket.
-func (p *pool) followable(b record.Budget) bool {
+// hasRemainders reports whether a budget has readings that a follower can follow.
+func (p *pool) hasRemainders(b record.Budget) bool {
 	m := p.meters[b]
-	return m != nil && m.Algorithm == bucket.TokenBucket && m.Settle == nil && m.Span() == time.Minute &&
-		p.table.MayHave(p.sources, table.Remaining(b))
+	return m != nil && m.Settle == nil && m.Span() == time.Minute && p.table.MayHave(p.sources, table.Remaining(b))
 }

@@ -12,6 +12,7 @@ type origin uint8
 
 const (
 	fromUsage origin = iota
+	fromInput        // only the output is estimated
 	fromRequested
 	fromBytes
 	fromConversation
@@ -21,7 +22,7 @@ const (
 )
 
 func (o origin) String() string {
-	return [...]string{"usage", "requested", "request_bytes", "conversation", "similar_calls", "unknown"}[o]
+	return [...]string{"usage", "input", "requested", "request_bytes", "conversation", "similar_calls", "unknown"}[o]
 }
 
 // A sizer learns from served calls how large the others were.
@@ -38,7 +39,10 @@ type habits struct {
 	// perByte fits input tokens to request bytes.
 	perByte         line
 	inputs, outputs moments
-	cached          float64
+	// cached fits cache reads to input.
+	cached line
+	// durations are in milliseconds.
+	durations moments
 }
 
 type moments struct{ n, sum, squares float64 }
@@ -53,7 +57,10 @@ func (m *moments) bySize() float64 { return m.squares / max(m.sum, 1) }
 
 func (h *habits) learn(d *draft) {
 	h.inputs.add(float64(d.input))
-	h.cached += float64(min(d.size.CacheRead, d.input))
+	h.cached.add(float64(d.input), float64(min(d.size.CacheRead, d.input)))
+	if d.durationMS > 0 {
+		h.durations.add(float64(d.durationMS))
+	}
 	if d.bytes > 0 {
 		h.perByte.add(float64(d.bytes), float64(d.input))
 	}
@@ -98,6 +105,9 @@ func (s *sizer) above(floor float64, of func(provider.Size) float64) float64 {
 
 // size fills in what a call's attempts left unknown. talk is its conversation so far, or nil.
 func (p *pool) size(d *draft, talk *conversation) origin {
+	if !d.is(admitted) {
+		d.durationMS = clamp32(round(p.sizer.all.durations.mean()))
+	}
 	if d.input >= 0 && d.output >= 0 {
 		return fromUsage
 	}
@@ -105,7 +115,7 @@ func (p *pool) size(d *draft, talk *conversation) origin {
 	if own, _ := p.sizer.byLabels.at(labelKey(d.labels)); own.inputs.n >= 5 {
 		h = own
 	}
-	from := fromSimilar
+	from := fromInput
 	if d.input < 0 {
 		from = p.estimateInput(d, talk, h)
 	}
@@ -115,8 +125,10 @@ func (p *pool) size(d *draft, talk *conversation) origin {
 	if d.input < 0 && p.fitRequested(d) {
 		from = fromRequested
 	}
-	if d.input < 0 && (from == fromSimilar || from == fromConversation) {
-		d.flags |= roughSize
+	if from == fromSimilar || from == fromConversation {
+		if d.flags |= roughSize; !d.is(served) {
+			p.rough++
+		}
 	}
 	if from == fromNothing {
 		p.unsized++
@@ -148,8 +160,8 @@ func (p *pool) estimateInput(d *draft, talk *conversation, h *habits) origin {
 		input, from = p.similarInput(d, talk, h), fromSimilar
 	}
 	d.size.Input = clamp32(max(round(input), 1))
-	if h.cached > 0 {
-		d.size.CacheRead = p.history.likelyCached(d, talk, h.cached/h.inputs.sum)
+	if h.cached.y > 0 {
+		d.size.CacheRead = p.history.likelyCached(d, talk, &h.cached)
 	}
 	return from
 }
@@ -163,7 +175,7 @@ func (p *pool) similarInput(d *draft, talk *conversation, h *habits) float64 {
 	case !d.is(refused) || d.is(admitted) || b == record.OTPM || b != record.NoBudget && !b.CountsTokens():
 		return h.inputs.mean()
 	case b == record.TPM || b == record.ITPM:
-		if left := float64(d.remaining[b]); left >= 0 && h.cached == 0 {
+		if left := float64(d.remaining[b]); left >= 0 && h.cached.y == 0 {
 			if b == record.TPM {
 				left -= p.meters[b].Admit.Output * h.outputs.mean()
 			}

@@ -140,6 +140,9 @@ func (f *folder) begin(r *table.Row, id table.ID, retries int32) int64 {
 	if id != 0 && retries != 0 {
 		d.resumes = f.gone.take(id)
 	}
+	if retries > 0 && d.resumes == 0 {
+		f.retries.unlogged += int64(retries)
+	}
 	d.input, d.output, d.bytes, d.messages, d.requested = -1, -1, -1, -1, -1
 	if d.weight = r.Weight(); d.weight == 0 {
 		d.weight = 1
@@ -227,6 +230,9 @@ func (f *folder) attempt(d *draft, r *table.Row, retries int32) {
 			l.headers = l.headers || !outcome.Refused() || r.Cell(table.Requested) == 0 && remaining >= 0
 		} else {
 			limit = l.current()
+		}
+		if remaining >= 0 && 50*remaining < limit {
+			l.dry++
 		}
 		if f.drains[b] != nil {
 			f.drains[b].add(&s, limit, remaining)

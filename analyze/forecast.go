@@ -50,6 +50,9 @@ func fitGrowth(weeks []float64) (fit growthFit, unusual int, ok bool) {
 		}
 		return l
 	}
+	if unusual < 0 && stepAt(weeks) > 0 {
+		return fit, -1, false
+	}
 	if unusual < 0 {
 		// A week is unusual if the others agree on a line and it is far off that.
 		worst := 0.0
@@ -66,6 +69,27 @@ func fitGrowth(weeks []float64) (fit growthFit, unusual int, ok bool) {
 	}
 	fit.t = studentT[int(fit.logs.n)-3]
 	return fit, unusual, true
+}
+
+// stepAt returns the week from which demand moved to a new level, if two levels
+// describe it far better than growth does; otherwise 0.
+func stepAt(weeks []float64) (at int) {
+	var whole line
+	for i, v := range weeks {
+		whole.add(float64(i), math.Log(max(v, 1)))
+	}
+	least := whole.scatter() * whole.scatter() * (whole.n - 2) / 4
+	for i := 2; i <= len(weeks)-2; i++ {
+		var levels [2]moments
+		for k, v := range weeks {
+			levels[rank(k >= i)].add(math.Log(max(v, 1)))
+		}
+		misses := levels[0].squares - levels[0].sum*levels[0].mean() + levels[1].squares - levels[1].sum*levels[1].mean()
+		if misses < least && math.Abs(levels[1].mean()-levels[0].mean()) > 0.25 {
+			at, least = i, misses
+		}
+	}
+	return at
 }
 
 // predictionError is the standard error of one new y at x.
@@ -132,6 +156,12 @@ func (p *pool) forecast(t *Trend, edges []int64) {
 	}
 	var weeks []float64
 	weeks, t.NewServices = p.established(t.Budget, edges)
+	if step := stepAt(weeks); step > 0 {
+		if weeks, edges, recent = weeks[step:], edges[step:], recent[step:]; len(weeks) < leastWeeks {
+			t.Withheld = fmt.Sprintf("Demand moved to a new level %d weeks before the end, which is not growth. A forecast needs %d weeks at that level.", len(weeks), leastWeeks)
+			return
+		}
+	}
 	fit, unusual, ok := fitGrowth(weeks)
 	if unusual >= 0 {
 		recent[unusual].Unusual = true

@@ -22,6 +22,8 @@ type conversation struct {
 	wantedInput int32
 	// gaveUpBytes is the size of its latest call, if that was retried and never served.
 	gaveUpBytes int32
+	// stopped is true if its latest call was refused and never served.
+	stopped bool
 }
 
 const (
@@ -45,16 +47,18 @@ type historyLog struct {
 	nextSweep int
 
 	count, compactions, longest int64
-	steps                       tally
-	openings                    moments
-	byTurn                      []thinned[turnSize]
-	heaviest                    []heavy
+	// stopped counts the conversations that end on a refusal.
+	stopped  int64
+	steps    tally
+	openings moments
+	byTurn   []thinned[turnSize]
+	heaviest []heavy
 
 	// Sums over turns.
 	turns, input, charged, resent, output float64
-	// Sums over turns that follow a served one: their cache reads, and the previous input.
-	follows, followCached, followPrevious float64
-	openingCached                         float64
+	// caching fits the cache reads of turns that follow a served one to that one's input.
+	caching       line
+	openingCached float64
 	// messages counts user messages, and messageCalls the calls that answered them.
 	messages, messageCalls int64
 }
@@ -99,8 +103,11 @@ func (h *historyLog) sweep(now int64) {
 	h.nextSweep = 2 * len(h.talks.ids)
 }
 
-// rank keeps a closed conversation if it is among the heaviest.
+// rank counts a closed conversation, and keeps it if it is among the heaviest.
 func (h *historyLog) rank(id table.ID, talk *conversation) {
+	if talk.stopped && talk.turns > 0 {
+		h.stopped++
+	}
 	if n := len(h.heaviest); talk.turns == 0 || n == mostHeaviest && talk.totalInput <= h.heaviest[n-1].totalInput {
 		return
 	}
@@ -135,6 +142,7 @@ func (h *historyLog) add(d *draft, talk *conversation, weights *provider.Formula
 		}
 		talk.message = d.message
 	}
+	talk.stopped = d.is(refused) && !d.is(served|oversize)
 	followed := talk.wantedInput == talk.input
 	if talk.wantedInput = d.size.Input; !d.is(served) || d.input < 0 {
 		return
@@ -149,9 +157,7 @@ func (h *historyLog) add(d *draft, talk *conversation, weights *provider.Formula
 	} else {
 		h.steps.add(d.input - talk.input)
 		if followed {
-			h.follows++
-			h.followCached += float64(d.size.CacheRead)
-			h.followPrevious += float64(min(talk.input, d.input))
+			h.caching.add(float64(min(talk.input, d.input)), float64(d.size.CacheRead))
 		}
 		if compacted {
 			h.compactions++
@@ -190,18 +196,14 @@ func (h *historyLog) usualStep(talk *conversation) float64 {
 
 // likelyCached estimates a call's cache reads from those of served turns like it,
 // had the turn before it been served.
-func (h *historyLog) likelyCached(d *draft, talk *conversation, usualShare float64) int32 {
-	cached := usualShare * float64(d.size.Input)
+func (h *historyLog) likelyCached(d *draft, talk *conversation, byInput *line) int32 {
+	cached := byInput.at(float64(d.size.Input))
 	switch {
 	case talk == nil:
-	case talk.wantedInput > 0 && h.followPrevious > 0:
-		// What was cached beyond the previous input is the previous answer.
-		previous := float64(min(talk.wantedInput, d.size.Input))
-		if cached = previous * h.followCached / h.followPrevious; cached > previous {
-			cached = previous + (h.followCached-h.followPrevious)/h.follows
-		}
+	case talk.wantedInput > 0 && h.caching.n > 0:
+		cached = h.caching.at(float64(min(talk.wantedInput, d.size.Input)))
 	case talk.wantedInput == 0 && h.openings.n > 0:
 		cached = h.openingCached / h.openings.n
 	}
-	return min(clamp32(round(cached)), d.size.Input)
+	return min(clamp32(round(positive(cached))), d.size.Input)
 }

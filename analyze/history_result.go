@@ -56,7 +56,7 @@ func (p *pool) outgrows(opening, step float64) *Outgrows {
 		fitCharge(&size, &f, float64(limit))
 		turn := max(int64(math.Floor((float64(size.Input)-opening)/step))+2, 1)
 		if first == nil || turn < first.Turn {
-			first = &Outgrows{Budget: b, Limit: limit, Turn: turn, OnCacheMiss: f.CacheRead < f.Input && h.followCached > 0, LongestSeen: h.longest}
+			first = &Outgrows{Budget: b, Limit: limit, Turn: turn, OnCacheMiss: f.CacheRead < f.Input && h.caching.y > 0, LongestSeen: h.longest}
 		}
 	}
 	return first

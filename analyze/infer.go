@@ -88,12 +88,12 @@ func (p *pool) adopt(c *candidate, slack float64) {
 	}
 	if l.any() {
 		if known := l.current(); float64(limit) < 0.9*float64(known) || float64(limit) > 1.1*float64(known) {
-			p.caveats = append(p.caveats, Caveat{
+			p.limitDiffers = &Caveat{
 				Code: "limit_differs", Serious: true,
 				Text: fmt.Sprintf("The refusals fit a limit of about %s %s, not the %s known. Either that figure is wrong, or other traffic shares the pool.",
 					grouped(roundUp(c.limit)), budgetName(b), grouped(known)),
 				Fix: "Check the limit in the provider's console, and add the other services' logs.",
-			})
+			}
 		}
 		return
 	}

@@ -1,10 +1,8 @@
 package analyze
 
 import (
-	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/bucket"
@@ -71,6 +69,10 @@ func (p *pool) ledger(g *gauge, examine func(*call) bool) ledger {
 		if margin < 0 && g.Fits(c.at, charge) {
 			margin = 0
 		}
+		// A count of requests is exact, in a window or a full bucket: one that fits was not nearly refused.
+		if margin >= 0 && !g.Budget.CountsTokens() && (g.Algorithm != bucket.TokenBucket || g.Remaining(c.at) >= capacity) {
+			margin += 1 / capacity
+		}
 		counts := !c.is(warmUp) && (c.is(admitted) || !c.is(oversize) && examine(c))
 		if counts && margin > 0.1 {
 			l.roomy++
@@ -123,55 +125,6 @@ func (l *ledger) contradicted() bool { return l.overdrawn*10 > l.admitted }
 func (l *ledger) fit() float64 { return l.explains(tolerance) - 3*share(l.overdrawn, l.admitted) }
 
 func anyRefusal(*call) bool { return true }
-
-// checkWindows changes how a budget is enforced where the refusals fit another
-// window or algorithm far better than the rule's.
-func (p *pool) checkWindows() {
-	if p.refusedCalls < 10 || p.isSampled || p.hasOutside() {
-		return
-	}
-	for _, b := range p.enforceable() {
-		leader := p.causes.leader()
-		if b.Period() != time.Minute || leader.Metered() && leader != b || !allows(leader, b) || p.terms.SetsWindow(b) {
-			continue
-		}
-		if 2*(p.causes.confirmed[b]+p.causes.headers[b]) > p.causes.load(b) {
-			continue // the headers show the whole minute's budget running out
-		}
-		examine := func(c *call) bool { return c.cause == b || !c.cause.Metered() }
-		m := p.meters[b]
-		own := p.ledger(newGauge(m, &p.limits[b]), examine)
-		if len(own.margins) < 10 || own.fit() >= 0.6 || !leader.Metered() && p.byReplay(leader).Budget != record.UnknownBudget {
-			continue
-		}
-		best, bestFit := *m, 0.85
-		for _, shape := range p.otherShapes(m.Shape) {
-			variant := *m
-			variant.Shape = shape
-			if l := p.ledger(newGauge(&variant, &p.limits[b]), examine); l.fit() > bestFit && l.roomyRefused*10 <= l.roomy {
-				best, bestFit = variant, l.fit()+0.02
-			}
-		}
-		if best.Shape != m.Shape {
-			p.terms.Changes = append(p.terms.Changes, fmt.Sprintf("The refusals show how %s is enforced (%s), which is used in place of the rule's %s.",
-				budgetName(b), best.Shape, m.Shape))
-			*m, p.exceeded[b] = best, false
-		}
-	}
-}
-
-// otherShapes lists the other ways in which providers are known to enforce a per-minute budget.
-func (p *pool) otherShapes(own bucket.Shape) []bucket.Shape {
-	var shapes []bucket.Shape
-	for _, window := range []time.Duration{time.Minute, 10 * time.Second, time.Second} {
-		for _, algorithm := range []bucket.Algorithm{bucket.TokenBucket, bucket.Sliding, bucket.Fixed} {
-			if algorithm != own.Algorithm || window != own.Span() {
-				shapes = append(shapes, bucket.Shape{Budget: own.Budget, Algorithm: algorithm, Window: window})
-			}
-		}
-	}
-	return shapes
-}
 
 // byReplay names the budget whose known limit explains the refusals.
 func (p *pool) byReplay(named record.Budget) Binding {

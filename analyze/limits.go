@@ -22,6 +22,8 @@ type limitLog struct {
 	inferredRange Range
 	// mixed lists the stated limits if they interleave.
 	mixed []int64
+	// dry counts the readings that show next to nothing left.
+	dry int64
 	// headers is false where only the text of refusals stated the limit.
 	headers bool
 }

@@ -1,11 +1,13 @@
 package analyze
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"sort"
 
 	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/bucket"
 )
 
 // A drain measures the traffic that takes from one budget and is not in the logs.
@@ -17,9 +19,15 @@ type drain struct {
 	// filled counts the intervals in which the bucket could have been full. ample
 	// counts those in which it long since should, and short those of them that ended below it.
 	filled, ample, short int64
+	// midway counts the readings that are neither near full nor near empty.
+	midway int64
 	// lower and higher count the surprising readings of a nearly full bucket.
 	lower, higher int64
 	echo          echo
+
+	// varied is true once a reading has been neither empty nor the same as the first.
+	varied         bool
+	firstRemaining int64
 
 	// The findings.
 	share    *float64
@@ -44,8 +52,8 @@ type drainMinute struct {
 
 func (p *pool) watchDrains() {
 	for _, b := range p.stated {
-		if p.followable(b) {
-			p.drains[b] = &drain{follower: newFollower(p.meters[b], p.meters[b].Admit)}
+		if p.hasRemainders(b) && p.meters[b].Algorithm == bucket.TokenBucket {
+			p.drains[b] = &drain{follower: newFollower(p.meters[b])}
 		}
 	}
 }
@@ -55,6 +63,8 @@ func (d *drain) add(s *sighting, limit, remaining int64) {
 		return
 	}
 	iv := &d.interval
+	d.firstRemaining = cmp.Or(d.firstRemaining, remaining)
+	d.varied = d.varied || remaining != 0 && remaining != d.firstRemaining
 	if iv.unknown {
 		if !s.outcome.Refused() {
 			d.unknowns++
@@ -62,6 +72,9 @@ func (d *drain) add(s *sighting, limit, remaining int64) {
 		return
 	}
 	d.intervals++
+	if 100*remaining < 97*limit && 100*remaining > 25*limit {
+		d.midway++
+	}
 	if n := len(d.minutes); n == 0 || s.at >= (d.minutes[n-1].index+1)*minuteNS {
 		d.minutes = append(d.minutes, drainMinute{index: floorDiv(s.at, minuteNS)})
 	}
@@ -99,8 +112,19 @@ func (d *drain) add(s *sighting, limit, remaining int64) {
 	}
 }
 
+// hovers reports whether the budget stays part full for long. A bucket soon ends
+// up full or empty; a window that slides or resets stays in between.
+func (d *drain) hovers() bool { return len(d.minutes) >= 15 && d.midway*100 > d.intervals*85 }
+
 // overcharged reports whether the rule charges our calls far more than the readings show.
 func (d *drain) overcharged() bool { return d.echo.drain < -0.25*d.echo.charges.sum-d.unit }
+
+// chargeDisproved reports whether the provider served several times what a limit
+// would allow under the rule's charge, with headers that show why.
+func (p *pool) chargeDisproved(b record.Budget) bool {
+	d := p.drains[b]
+	return d != nil && b.CountsTokens() && p.causes.load(b) >= 10 && d.echo.drain < -0.6*d.echo.charges.sum && d.varied
+}
 
 // findOutside measures outside traffic on each budget, and adds it to the demand.
 func (p *pool) findOutside() {
@@ -160,6 +184,8 @@ func (p *pool) judgeDrain(d *drain) bool {
 		d.withheld = "The headers show less being taken than the rule charges our own calls, so the two cannot be subtracted."
 	case net > 0.01*own && d.echo.heard(d.filled*2 > d.intervals):
 		d.withheld = "The headers show more being taken than the rule charges, in step with our own calls: the charge differs, so it is not counted as outside traffic."
+	case net > 0.015*own && (d.ample >= 20 && d.short*10 > d.ample*9 || d.hovers()):
+		d.withheld = "The remainders do not refill as a token bucket's do, so our own earlier calls would pass for outside traffic."
 	case net < 0.015*own || net <= noise:
 		d.share = new(0.0)
 	default:

@@ -102,3 +102,24 @@ func TestSmoothOutsideTrafficIsMeasuredByItsRate(t *testing.T) {
 	truth := happened.takenByForeign[record.TPM] / happened.taken[record.TPM]
 	between(t, "share", *only(t, happened.log, Options{}).Budgets[record.TPM].OutsideShare, truth-0.05, truth+0.05)
 }
+
+func TestWindowInTheHeadersIsNotOutsideTraffic(t *testing.T) {
+	for foreign, algorithm := range map[bool]string{false: "sliding 60 s window", true: "token bucket"} {
+		r := rand.New(rand.NewPCG(1, 1))
+		demand := withForeign(singles(r, 2000, 1000, 0.5, 200, 0.5), 0.1*float64(rank(foreign)), true, r)
+		var log []record.Attempt
+		for i, c := range demand {
+			left := int64(300_000)
+			for k := i; k >= 0 && demand[k].at > c.at-60; k-- {
+				left -= demand[k].in + demand[k].out
+			}
+			if !c.foreign {
+				log = append(log, with(ok(c.at, c.in, c.out), reading(record.TPM, 300_000, left)))
+			}
+		}
+		b := only(t, log, Options{}).Budgets[record.TPM]
+		equal(t, "algorithm", b.Algorithm, algorithm)
+		withheld(t, "share", b.OutsideShare)
+		withheld(t, "ask", b.Ask)
+	}
+}

@@ -43,9 +43,10 @@ type pool struct {
 	// exceeded marks the known limits beyond which the provider served traffic.
 	exceeded [record.NumMetered]bool
 
-	watch   *watch
-	caveats []Caveat
-	sampled *sample
+	watch *watch
+	// limitDiffers is set where the refusals fit a limit other than the known one.
+	limitDiffers *Caveat
+	sampled      *sample
 	// fits holds the trends found so far, over the weeks between fitEdges.
 	fits     [len(measures{})]*growthFit
 	fitEdges []int64
@@ -66,7 +67,7 @@ func (a *analysis) read(g *group, watch *watch) *pool {
 		}
 	}
 	p.mayQueue = a.table.MayHave(g.sources, table.QueuedUS)
-	p.checkCharges()
+	p.checkHeaders()
 	p.watchDrains()
 
 	f := newFolder(p)

@@ -178,6 +178,8 @@ const (
 	AdviceLimitUnknown Advice = "limit_unknown"
 	// AdviceUnexplained: calls were refused although the logged demand fits the known limits.
 	AdviceUnexplained Advice = "unexplained"
+	// AdviceUnsized: the limit that matters is known, and the demand on it cannot be measured.
+	AdviceUnsized Advice = "unsized"
 	// AdviceNoQuota: capacity is shared between customers, with nothing to raise.
 	AdviceNoQuota Advice = "no_quota"
 	// AdviceMixedAccounts: the stated limits interleave, so nothing is sized.
@@ -236,6 +238,8 @@ type Binding struct {
 	Causes map[record.Budget]int64 `json:"causes,omitempty"`
 	// Next is the other budget that is closest to its known limit.
 	Next record.Budget `json:"next,omitempty"`
+	// Cured is the raise of Budget's limit since which nothing has been refused.
+	Cured *LimitChange `json:"cured,omitempty"`
 	// Why explains an unknown budget, and Settle says what would tell.
 	Why    string `json:"why,omitempty"`
 	Settle string `json:"settle,omitempty"`
@@ -266,7 +270,7 @@ type Demand struct {
 	// SetAside counts the calls left out because more quota would not serve them.
 	SetAside int64 `json:"set_aside"`
 	// Estimated counts the calls whose size is an estimate, by what it rests on:
-	// "requested", "request_bytes", "conversation" or "similar_calls".
+	// "input" (its own, with an estimated output), "requested", "request_bytes", "conversation" or "similar_calls".
 	Estimated map[string]int64 `json:"estimated,omitempty"`
 	// MayIncludeRetries is true where retries could not be told from new calls.
 	MayIncludeRetries bool `json:"may_include_retries"`

@@ -13,6 +13,8 @@ type retryLog struct {
 	RetryHealth
 	// hidden counts calls whose instrumentation hides their attempts.
 	hidden int64
+	// unlogged counts the attempts that retry counts tell of, and the log lacks.
+	unlogged int64
 	// unsure counts failed attempts whose retry, if any, could not be told from a new call.
 	unsure int64
 	// lastUnscoped is the time of the latest such attempt that nothing could link at all.
@@ -103,7 +105,7 @@ func (p *pool) retryHealth() RetryHealth {
 	l := p.retries
 	l.closeSecond()
 	r := l.RetryHealth
-	if r.Visible = l.hidden*10 < p.totals.Calls; r.Visible && l.unsure == 0 {
+	if r.Visible = l.hidden*10 < p.totals.Calls && (l.unlogged == 0 || l.Retries > 0); r.Visible && l.unsure == 0 {
 		r.Amplification = ratio(p.totals.Attempts, p.totals.Calls)
 	}
 	if l.caps.n > 0 && p.reserves() {

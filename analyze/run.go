@@ -47,7 +47,7 @@ func Run(ctx context.Context, t *table.Table, opt Options) (*Result, error) {
 func (p *pool) diagnose() Binding {
 	p.joinTwins()
 	p.findOutside()
-	p.checkWindows()
+	p.checkRefusals()
 	return p.binding()
 }
 
@@ -76,7 +76,7 @@ func (p *pool) findings() Pool {
 	r.Incidents = slices.Clone(r.Incidents[:min(len(r.Incidents), mostIncidents)])
 	r.WhatIf = p.whatIf(&r)
 	r.Caveats = p.findCaveats()
-	r.Quiet = r.Advice != AdviceAsk && r.Advice != AdviceMixedAccounts && p.queued.n == 0 && !slices.ContainsFunc(
+	r.Quiet = r.Advice != AdviceAsk && r.Advice != AdviceMixedAccounts && r.Advice != AdviceUnsized && p.queued.n == 0 && !slices.ContainsFunc(
 		[]record.Outcome{record.Throttled, record.Oversize, record.Ramp, record.Gateway, record.Billing, record.Overloaded},
 		func(o record.Outcome) bool { return p.outcomes[o] > 0 })
 	return r

@@ -24,7 +24,7 @@ const defaultMaxWait = time.Minute
 
 // whatIf replays a pool that has refusals or an ask, unchanged and under each remedy.
 func (p *pool) whatIf(r *Pool) *WhatIf {
-	if len(p.enforceable()) == 0 || p.isSampled || p.mixedAccounts() || p.refusedCalls == 0 && r.Advice != AdviceAsk {
+	if len(p.enforceable()) == 0 || p.isSampled || p.mixedAccounts() || r.Advice == AdviceUnsized || p.refusedCalls == 0 && r.Advice != AdviceAsk {
 		return nil
 	}
 	s := p.sample()
@@ -34,8 +34,8 @@ func (p *pool) whatIf(r *Pool) *WhatIf {
 	unchanged := setup{retry: p.recordedRetry()}
 	baseline := p.simulate(s.calls, unchanged)
 	w := &WhatIf{Calls: s.count, Sampled: s.scale > 1, Baseline: baseline.effect(s.scale, r.Demand.Calls), Calibration: baseline.calibration(s.scale)}
-	if w.Calibration != nil && w.Calibration.Replayed == 0 {
-		return w // nothing that the replay can see would change the refusals
+	if w.Calibration != nil && w.Calibration.Replayed == 0 || r.Binding.Cured != nil && r.Advice != AdviceAsk {
+		return w // nothing that the replay can see is left to cure
 	}
 	trials := p.remedies(r, unchanged)
 	asks := p.newAsks(r)

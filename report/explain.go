@@ -37,7 +37,7 @@ func Explain(e *analyze.Explanation) *Document {
 		{Label: "Window", Text: sentences(windows...)},
 		{Label: "Attempt", Text: doc.Textf("%s of %s%s%s. The call was %s.", count(e.Attempt), count(e.Attempts), when(e.Service != "", ", from "+name(e.Service)),
 			when(e.RequestID != "", ", request id "+poolName(e.RequestID)), either(e.Served, "served", "never served"))},
-		{Label: "Basis", Text: capital(doc.Join(" ", known(e.Basis), "("+ruleName(e.Rule)+").")) + when(sizedFrom(e.SizedFrom) != "", " Sized from "+sizedFrom(e.SizedFrom)+".")},
+		{Label: "Basis", Text: either(known(e.Basis) == "", "Unknown", capital(known(e.Basis))) + " (" + ruleName(e.Rule) + ")." + when(sizedFrom(e.SizedFrom) != "", " Sized from "+sizedFrom(e.SizedFrom)+".")},
 		{Label: "Retry-After", Text: or(e.RetryAfterMS, func(ms int64) text { return "The provider said to wait " + duration(ms) + "." }, "")},
 		{Label: "Compared", Text: or(e.Smallest, func(s analyze.Comparison) text {
 			return doc.Textf("It costs %s times the pool's smallest call (%s), which would %s.", decimal(s.Times, 1), count(s.Charge), either(s.WouldPass, "have passed", "have been refused too"))

@@ -61,7 +61,7 @@ func (p pool) trend() []doc.Block {
 		weeks.Rows = nil
 	}
 	return []doc.Block{doc.Facts{
-		{Label: "Forecast", Text: or(t.Forecast, forecast, sentences("None.", doc.Plain(t.Withheld)))},
+		{Label: "Forecast", Text: or(t.Forecast, forecast, sentences("None.", doc.Plain(t.Withheld))) + when(t.Forecast != nil && len(t.NewServices) > 0, " That leaves out new services.")},
 		{Label: "Change", Text: or(t.Change, p.split, "")},
 		{Label: "Runway", Text: p.runway()},
 		{Label: "New", Text: when(len(t.NewServices) > 0, series(each(first(t.NewServices, 5), name)...)+" appeared during the period. New services do not count as growth.")},

@@ -61,7 +61,7 @@ func (p pool) sizingTable() doc.Table {
 // estimates says what the figures marked as estimates rest on.
 func (p pool) estimates() text {
 	var sizes []text
-	for _, source := range []string{"requested", "request_bytes", "conversation", "similar_calls"} {
+	for _, source := range []string{"input", "requested", "request_bytes", "conversation", "similar_calls"} {
 		if n := p.Demand.Estimated[source]; n > 0 {
 			sizes = append(sizes, count(n)+" from "+sizedFrom(source))
 		}
@@ -75,6 +75,7 @@ func (p pool) estimates() text {
 func sizedFrom(source string) text {
 	return map[string]text{
 		"usage":         "its recorded usage",
+		"input":         "the recorded input and a usual output",
 		"retry":         "its successful retry",
 		"requested":     "the provider's “Requested” figure",
 		"request_bytes": "the request's bytes",

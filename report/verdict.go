@@ -61,7 +61,10 @@ func (p pool) cause() text {
 		return "Calls were refused, and the data cannot tell by which limit."
 	}
 	return capital(spelled(b)) + when(b.Period() > 0, " ("+unit(b)+")") + either(p.Binding.Basis == analyze.Inferred, " probably ran out", " ran out") +
-		when(p.inBursts(), either(p.IncidentCount == 1, " in a burst", " in bursts")) + "."
+		when(p.inBursts(), either(p.IncidentCount == 1, " in a burst", " in bursts")) +
+		or(p.Binding.Cured, func(c analyze.LimitChange) text {
+			return " until the limit rose to " + count(c.Limit) + " on " + p.clock.date(c.At) + "; nothing has been refused since"
+		}, "") + "."
 }
 
 func (p pool) advice() text {
@@ -75,6 +78,8 @@ func (p pool) advice() text {
 		return either(p.throttled() && p.Binding.Budget.Metered(), "The limit is not known", "The limits are not known") + ", so there is no figure to ask for yet."
 	case analyze.AdviceUnexplained:
 		return "The logged demand fits the known limits, so " + noIncrease + "."
+	case analyze.AdviceUnsized:
+		return "The data cannot tell how much is needed."
 	case analyze.AdviceNoQuota:
 		return "Capacity is shared between customers: there~is~no~quota~to~raise."
 	case analyze.AdviceMixedAccounts:
@@ -156,6 +161,8 @@ func (p pool) limit() text {
 		line = capital(unit(p.Binding.Budget)) + doc.Join(", ", " binds", known(p.Binding.Basis)) + " " + rule + "."
 	case b != nil && b.Limit != nil:
 		line = "The nearest is " + doc.Join(", ", quantity(*b.Limit, id), known(b.LimitBasis)) + " " + rule + "."
+	case p.Advice == analyze.AdviceUnsized:
+		return "The demand on the known limits cannot be measured " + rule + "."
 	default:
 		return "None is stated in the logs " + rule + "."
 	}
@@ -183,15 +190,15 @@ func (p pool) hiddenUse(id record.Budget) text {
 func (p pool) demandLine() doc.Fact {
 	id := p.Tightest()
 	b := p.Budgets[id]
+	if id == record.Concurrency && b != nil && b.Required != nil {
+		return doc.Fact{Label: "Demand", Text: "At most " + count(*b.Required) + " calls in flight."}
+	}
 	if b == nil || b.Peak60s == nil && b.PeakDay == nil {
 		return doc.Fact{}
 	}
 	line := "60~s peak " + p.about() + or(b.Peak60s, count, unknown)
-	switch {
-	case b.PeakDay != nil:
+	if b.PeakDay != nil {
 		line = "busiest day " + p.about() + count(*b.PeakDay)
-	case id == record.Concurrency:
-		line = "peak " + p.about() + count(*b.Peak60s)
 	}
 	spark := p.spark(id)
 	line += or(b.PeakShare, func(s float64) text { return ", " + percent(s) + "~of~limit" }, " "+counted(id))
@@ -250,6 +257,8 @@ func (p pool) next() text {
 		return sentences(p.enough(), settle)
 	case analyze.AdviceUnexplained:
 		return sentences("Look for other users of the same account, and check the limits in the provider's console.", settle)
+	case analyze.AdviceUnsized:
+		return "Export the served calls too, with their input, output and cache token counts."
 	case analyze.AdviceMixedAccounts:
 		return "Label each account in the logs (the `account` column, or `ratelog.account` on spans), or report on each one's files apart."
 	case analyze.AdviceNoQuota:

@@ -205,7 +205,7 @@ func (p pool) briefAsk() text {
 		return count(*p.Budgets[asked[0]].Ask)
 	case len(asked) > 0:
 		return doc.Join(", ", each(asked, func(id record.Budget) text { return quantity(*p.Budgets[id].Ask, id) })...)
-	case p.Advice == analyze.AdviceLimitUnknown || p.Advice == analyze.AdviceMixedAccounts:
+	case p.Advice == analyze.AdviceLimitUnknown || p.Advice == analyze.AdviceUnsized || p.Advice == analyze.AdviceMixedAccounts:
 		return unknown
 	}
 	return nothing

@@ -59,12 +59,12 @@ type Terms struct {
 	// Changes say, a sentence each, how Rule differs from the provider's own.
 	Changes []string
 
-	// shaped marks the budgets whose algorithm or window the user has set.
-	shaped [record.NumMetered]bool
+	// changed marks the budgets whose meter the user has set.
+	changed [record.NumMetered]bool
 }
 
-// SetsWindow reports whether the user has said how a budget is enforced.
-func (t *Terms) SetsWindow(b record.Budget) bool { return t.shaped[b] }
+// SetsMeter reports whether the user has said how a budget is metered.
+func (t *Terms) SetsMeter(b record.Budget) bool { return t.changed[b] }
 
 // Terms returns what applies to a source.
 func (list Overrides) Terms(src record.Source) Terms {
@@ -106,7 +106,7 @@ func (o *Override) apply(src record.Source, t *Terms) {
 	for _, change := range o.Meters {
 		if m := t.Rule.Meter(change.Budget); m != nil {
 			change.apply(m)
-			t.shaped[m.Budget] = t.shaped[m.Budget] || change.Algorithm != nil || change.Window > 0
+			t.changed[m.Budget] = true
 			t.Changes = append(t.Changes, fmt.Sprintf("Your settings make %s: %s; %s.", strings.ToUpper(m.Budget.String()), m.Charging(), m.Shape))
 		}
 	}

@@ -111,6 +111,10 @@ func TestSpansAreCountedOnce(t *testing.T) {
 			},
 			"A0 throttled:tpm, A1 ok 5/1, B0 ok 8/1",
 		},
+		"attempts inside another instrumentation's call": {
+			[]testSpan{{id: 1, length: 2 * s, attrs: chat(5, 1)}, {id: 2, parent: 1, failure: overTPM, attrs: unanswered}, {id: 3, parent: 1, at: s, attrs: chat(5, 1)}},
+			"A0 throttled:tpm hidden, A1 ok 5/1 hidden",
+		},
 		"a gateway refuses one request and passes on the next": {
 			[]testSpan{
 				{id: 1, length: 2 * s, attrs: chat(5, 1)}, {id: 2, parent: 1, attrs: post("429")}, {id: 3, parent: 1, at: s, attrs: post("200")},

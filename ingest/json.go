@@ -2,10 +2,7 @@ package ingest
 
 import (
 	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/ratelog/ratelog/ingest/internal/flat"
 	"github.com/ratelog/ratelog/ingest/internal/span"
@@ -137,101 +134,4 @@ func (w *worker) decodeLine(text []byte, decode func(*walk.Cursor) error) error 
 		return walk.ErrInvalid
 	}
 	return nil
-}
-
-// A sample is the keys at the start of some JSON.
-type sample struct {
-	schema *flat.Schema
-	// keys are those of the records and of what is around them. Paths are those of
-	// the records, and of the objects in them that may hold a column.
-	keys, paths []string
-	wrapped     bool
-}
-
-const (
-	sampleRecords = 200
-	sampleKeys    = 500
-)
-
-var errEnough = errors.New("enough has been seen")
-
-// sniffJSON sets an input's format, and its layout if it is a call log.
-func (in *input) sniffJSON(schema *flat.Schema, data []byte) error {
-	s := sample{schema: schema}
-	data = bytes.TrimLeft(data, space)
-	for records := 0; records < sampleRecords && len(data) > 0; records++ {
-		if opens(data[0]) {
-			before := len(s.keys)
-			// A record that is damaged or cut off still shows its first keys.
-			_ = s.value(walk.New(data), 0)
-			if len(s.keys) > before {
-				layout := schema.Layout(s.keys)
-				if in.format = span.FormatOf(s.keys); in.format != "" && (in.format == "Langfuse" || !layout.HasTime || !layout.HasTokens) {
-					return nil
-				}
-				if layout.HasTime && layout.HasTokens {
-					break
-				}
-			}
-		}
-		next := bytes.Index(data, []byte("\n{"))
-		if next < 0 {
-			break
-		}
-		data = data[next+1:]
-	}
-	in.format, in.layout = "JSON call log", schema.Layout(s.paths)
-	in.layout.Wrapped = s.wrapped
-	switch {
-	case len(s.keys) == 0 && len(data) < 64 && json.Valid(data):
-		in.format = "empty"
-	case len(s.keys) == 0:
-		return foreignError{"it begins like JSON, but has no object that can be read"}
-	case !in.layout.HasTime:
-		return notCallLog("JSON with the keys", s.paths, in.layout)
-	}
-	return nil
-}
-
-// value samples a record, the first of a list of them, or an envelope.
-func (s *sample) value(j *walk.Cursor, depth int) error {
-	switch next := j.Peek(); {
-	case depth > 4:
-	case next == '[':
-		return j.Elements(func() error { return errors.Join(s.value(j, depth+1), errEnough) })
-	case next == '{':
-		return j.Members(func(key []byte) error {
-			s.keys = appendNew(s.keys, string(key))
-			switch name := string(key); {
-			case span.FormatOf([]string{name}) != "" && j.Peek() == '[':
-				return errEnough
-			case depth == 0 && flat.IsList(key) && j.Peek() == '[' && !s.schema.Layout(s.paths).HasTime:
-				s.wrapped = true
-				return s.value(j, depth+1)
-			case name == "spans" || name == "trace" || name == "result":
-				return s.value(j, depth+1)
-			default:
-				return s.path(j, name, 0)
-			}
-		})
-	}
-	return j.Skip()
-}
-
-func (s *sample) path(j *walk.Cursor, path string, depth int) error {
-	s.paths = appendNew(s.paths, path)
-	switch next := j.Peek(); {
-	case depth > 4 || next != '{' && next != '[' || len(s.paths) == sampleKeys || !s.schema.Holds(path):
-		return j.Skip()
-	case next == '[':
-		return j.Elements(func() error { return s.path(j, path, depth+1) })
-	}
-	return j.Members(func(key []byte) error { return s.path(j, path+"."+string(key), depth+1) })
-}
-
-func appendNew(list []string, name string) []string {
-	if len(list) == sampleKeys || slices.Contains(list, name) {
-		return list
-	}
-	return append(list, name)
 }

@@ -92,7 +92,7 @@ func (r *run) origin(counted tree.Result) table.Origin {
 	}
 	note := func(format string, args ...any) { o.Notes = append(o.Notes, fmt.Sprintf(format, args...)) }
 	if len(foreign) > 0 {
-		note("Left out: %s in a folder that held no calls or spans.", plural(int64(len(foreign)), "file"))
+		note("Left out: %s in a folder that held no calls or spans; name one as the input to see why.", plural(int64(len(foreign)), "file"))
 	}
 	if fromCache > 0 {
 		note("Left out: %s that the gateway answered from its own cache.", plural(fromCache, "request"))

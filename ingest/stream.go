@@ -98,7 +98,8 @@ func (s *stream) chunks(cut cutter, prepare func(*worker, chunk) (func() error, 
 func (s *stream) next(w *worker, cut cutter) (c chunk, err error) {
 	data := s.rest
 	if s.end == nil {
-		data = append(w.buffer[:0], s.rest...)
+		w.buffer = append(w.buffer[:0], s.rest...)
+		data = w.buffer
 	}
 	var d division
 	var lines int64

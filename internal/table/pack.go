@@ -84,11 +84,14 @@ func extent(f Field, column []int64) (base int64, span uint64) {
 		return least, uint64(most - least)
 	}
 	// Other cells are small or random. Bits that they all share go into the base.
-	var differ int64
-	for _, v := range column {
-		differ |= v ^ column[0]
+	first, differ := column[0], int64(0)
+	for ; len(column) >= 4; column = column[4:] {
+		differ |= (column[0] ^ first) | (column[1] ^ first) | (column[2] ^ first) | (column[3] ^ first)
 	}
-	return column[0] &^ (1<<bits.Len64(uint64(differ)) - 1), uint64(differ)
+	for _, v := range column {
+		differ |= v ^ first
+	}
+	return first &^ (1<<bits.Len64(uint64(differ)) - 1), uint64(differ)
 }
 
 func (b *Batch) plan() *layout {
@@ -137,26 +140,26 @@ func (b *Batch) pack(l *layout, keys []sortKey) []byte {
 		if c.mask == 0 {
 			continue
 		}
-		column, shift := b.columns[f][:b.rows], uint(c.offset%8*8)+uint(c.shift)
+		column, base, shift := b.columns[f][:b.rows], c.base, uint(c.offset%8*8)+uint(c.shift)
 		word := b.words[int(c.offset/8)*b.rows:][:len(column)]
 		if c.mask<<shift>>shift == c.mask {
 			for i, v := range column {
-				word[i] |= uint64(v-c.base) << (shift % 64)
+				word[i] |= uint64(v-base) << (shift % 64)
 			}
 			continue
 		}
 		next := b.words[int(c.offset/8+1)*b.rows:][:len(column)]
 		for i, v := range column {
-			word[i] |= uint64(v-c.base) << (shift % 64)
-			next[i] = uint64(v-c.base) >> ((64 - shift) % 64)
+			word[i] |= uint64(v-base) << (shift % 64)
+			next[i] = uint64(v-base) >> ((64 - shift) % 64)
 		}
 	}
 	// A row's last word spills into the next row, whose first word is written after it.
 	for w := words - 1; w >= 0; w-- {
-		word, out, at := b.words[w*b.rows:][:b.rows], b.packed, 8*w
+		word, out, at, stride := b.words[w*b.rows:][:b.rows], b.packed, 8*w, l.stride
 		for _, key := range keys {
 			binary.LittleEndian.PutUint64(out[at:at+8], word[key.row()])
-			at += l.stride
+			at += stride
 		}
 	}
 	for i, offset := range l.texts {

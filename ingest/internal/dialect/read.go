@@ -2,13 +2,10 @@ package dialect
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/bits"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -18,11 +15,8 @@ import (
 	"github.com/ratelog/ratelog/internal/provider"
 )
 
-// SpanFileVersion is the newest format of ratelog's span files that can be read.
-const SpanFileVersion = 1
-
-// ErrNewer is the cause when spans come from a newer ratelog.
-var ErrNewer = errors.New("upgrade ratelog")
+// spanFileVersion is the newest format of ratelog's span files that can be read.
+const spanFileVersion = 1
 
 // Flags are what the counting needs to know of a span besides its role.
 type Flags uint8
@@ -156,8 +150,8 @@ func (r *Reader) Read(s *span.Span) (*Node, error) {
 			r.put(f, a.Value, fromResource)
 		}
 	}
-	if v, ok := scalar.Digits(r.get(formatVersion)); ok && v > SpanFileVersion {
-		return nil, fmt.Errorf("it is a span file of format %d, and this ratelog reads up to %d; %w", v, SpanFileVersion, ErrNewer)
+	if v, ok := scalar.Digits(r.get(formatVersion)); ok && v > spanFileVersion {
+		return nil, fmt.Errorf("it is a span file of format %d, and this ratelog reads up to %d; upgrade ratelog", v, spanFileVersion)
 	}
 	n := &r.node
 	*n = Node{Body: n.Body[:0], Weight: r.weight(s), Labels: [...][]byte{r.get(conversation), r.get(tenant), r.get(route)}}
@@ -303,104 +297,4 @@ func (r *Reader) dialect(s *span.Span) int {
 		}
 	}
 	return len(dialects) - 1
-}
-
-// maxText is how much of a name or an error is kept. Providers put the cause first.
-const maxText = 2 << 10
-
-// pack sets the node's body: its dialect, then each fact's number and either its
-// value or the length of its text and the text.
-func (r *Reader) pack(s *span.Span) error {
-	n, d := &r.node, r.dialect(s)
-	r.put(errorMessage, s.Message, 0)
-	r.put(traceID, s.TraceID, 0)
-	r.put(spanID, s.ID, 0)
-	r.put(parentID, s.ParentID, 0)
-	if address := r.address(); r.marks&ownDialect == 0 && address != nil {
-		r.have.add(url)
-		r.text[url] = address
-	}
-	if kind := r.get(errorType); len(kind) == 3 && kind[0]-'1' < 5 {
-		r.put(status, kind, fromResource)
-	}
-	var numbers [numFacts - int(input)]int64
-	number := func(f fact) int64 { return numbers[f-input] }
-	n.Body = append(n.Body, byte(d))
-	for word, set := range r.have {
-		for ; set != 0; set &= set - 1 {
-			switch f := fact(64*word + bits.TrailingZeros64(set)); {
-			case f >= input:
-				value, err := readNumber(f, r.text[f])
-				if err != nil {
-					return err
-				} else if value >= 0 {
-					numbers[f-input], n.Body = value, binary.AppendUvarint(append(n.Body, byte(f)), uint64(value))
-				}
-			case f >= providerName && f != host && f != path:
-				n.appendText(f, r.text[f])
-			}
-		}
-	}
-	for _, h := range r.headers {
-		n.appendText(header, h.Name[len(responseHeader):])
-		n.appendText(header, firstOf(h.Value))
-	}
-
-	cache := number(cacheRead) + number(cacheWrite)
-	n.Tokens = uint32(min(number(input)+number(uncachedPart)+number(output)+number(answerPart), 1<<31))
-	n.Producer = uint32(xxhash.Sum64(s.Scope)*31+xxhash.Sum64(r.get(service))) + uint32(d)
-	if r.have.has(responseID) {
-		n.Response = uint32(xxhash.Sum64(r.text[responseID])) | 1
-	}
-	if s.Failed || number(status) >= 400 || r.have.has(errorType) || r.have.has(outcome) && string(r.text[outcome]) != "ok" {
-		n.Flags |= Failed
-	}
-	if r.have.has(operation) && bytes.HasPrefix(r.text[operation], []byte("ai.")) || dialects[d].retries == hidden && number(resends) > 0 {
-		n.Flags |= Follows
-	}
-	if n.Role != Attempt && cache > 0 && r.have.has(input) && countsCacheApart(string(r.get(providerName)), string(r.get(model))) {
-		if n.Flags |= Cached; cache > number(input) {
-			n.Flags |= CacheExceeds
-		}
-	}
-	return nil
-}
-
-func (n *Node) appendText(f fact, text []byte) {
-	text = text[:min(len(text), maxText)]
-	n.Body = append(binary.LittleEndian.AppendUint16(append(n.Body, byte(f)), uint16(len(text))), text...)
-}
-
-// firstOf returns the first of a list that a table of strings holds as JSON.
-func firstOf(value []byte) []byte {
-	if bytes.HasPrefix(value, []byte(`["`)) {
-		j := walk.New(value[1:])
-		if first, err := j.Text(); err == nil {
-			return first
-		}
-	}
-	return value
-}
-
-// readNumber returns a fact's value, or -1 if it is unknown. Only a token count
-// that cannot be believed is an error.
-func readNumber(f fact, text []byte) (int64, error) {
-	value, ok := scalar.Digits(text)
-	if !ok {
-		number, err := scalar.Float(firstOf(text))
-		switch {
-		case err != nil && f <= reasoningPart && !scalar.Null(text) && !strings.EqualFold(string(text), "undefined"), number < -1 && f <= reasoningPart:
-			return 0, errors.New("a token count is not a number of zero or more")
-		case err != nil || number < 0:
-			return -1, nil
-		}
-		value = int64(min(number+0.5, 1<<62))
-	}
-	switch {
-	case f <= reasoningPart && value > scalar.MaxTokens:
-		return 0, fmt.Errorf("a token count of %d %w", value, scalar.ErrTooLarge)
-	case f == status && (value < 100 || value > 599), value > 1e15:
-		return -1, nil
-	}
-	return value, nil
 }

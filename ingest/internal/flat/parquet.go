@@ -177,15 +177,16 @@ func (s *Sink) setCells(r *columnReader, run *pq.Run, out []int64) bool {
 		if !r.clean {
 			return false
 		}
+		dictionary, gathered := r.dictionary, cells[:len(run.Indexes)]
 		for i, index := range run.Indexes {
-			cells[i] = r.dictionary[index]
+			gathered[i] = dictionary[index]
 		}
 	}
 	// Nulls fall at random, so this loop has no branch to mispredict.
-	next := 0
+	next, defined := 0, run.Present
 	for i, level := range run.Levels {
 		present := 0
-		if level == run.Present {
+		if level == defined {
 			present = 1
 		}
 		out[i] = cells[next] & int64(-present)

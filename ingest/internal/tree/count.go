@@ -72,6 +72,9 @@ func (r *resolver) count() {
 
 // follows reports whether a call span is a retry if a failed one stands before it.
 func (r *resolver) follows(n *node) bool {
+	if n.call != none && r.nodes[n.call].leaves > 1 && r.nodes[n.call].served <= 1 {
+		return true // the LLM span around them got at most one answer
+	}
 	return n.is(dialect.Follows) || n.parent != none && r.nodes[n.parent].role() == dialect.Step
 }
 

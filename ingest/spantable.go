@@ -1,0 +1,108 @@
+package ingest
+
+import (
+	"slices"
+
+	"github.com/ratelog/ratelog/ingest/internal/pq"
+	"github.com/ratelog/ratelog/ingest/internal/span"
+	"github.com/ratelog/ratelog/ingest/internal/walk"
+)
+
+// A spanTable reads Parquet rows as spans.
+type spanTable struct {
+	columns []*spanColumn
+	spare   []*spanColumn
+	text    []byte
+
+	row span.Row
+	at  *spanColumn
+	// inMap is set if the column at hand holds the values of a map.
+	inMap bool
+	// The keys of the map at hand, by entry.
+	keys    []byte
+	extents [][2]int
+}
+
+type spanColumn struct {
+	pq.Cursor
+	field  span.Field
+	column *pq.Column
+	// keys is set on a map's keys. Its values are the next column.
+	keys bool
+}
+
+// maxEntries is the most entries of one map that are looked at.
+const maxEntries = 1 << 16
+
+func (t *spanTable) seek(f *pq.File, group int) error {
+	t.spare, t.columns = append(t.spare, t.columns...), t.columns[:0]
+	slices.Reverse(t.spare)
+	for i := range f.Columns {
+		c := &f.Columns[i]
+		field, leaf := span.FieldOf([]byte(c.Path[0])), c.Path[len(c.Path)-1]
+		keys := c.Repeats > 0 && leaf == "key" && i+1 < len(f.Columns) && f.Columns[i+1].Path[len(f.Columns[i+1].Path)-1] == "value"
+		values := len(t.columns) > 0 && t.columns[len(t.columns)-1].keys
+		if field == span.Ignored || !keys && !values && len(c.Path) > 1 && field != span.EventAttributes {
+			continue
+		}
+		if len(t.spare) == 0 {
+			t.spare = append(t.spare, new(spanColumn))
+		}
+		next := t.spare[len(t.spare)-1]
+		next.field, next.column, next.keys = field, c, keys
+		t.spare, t.columns = t.spare[:len(t.spare)-1], append(t.columns, next)
+		if err := next.Seek(f, group, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *spanTable) read(w *worker, d *span.Decoder, f *pq.File, group int, firstRow int64) error {
+	if err := t.seek(f, group); err != nil {
+		return err
+	}
+	take := t.take
+	for i := range f.Rows(group) {
+		t.row, t.inMap = d.Row(), false
+		for _, t.at = range t.columns {
+			if t.at.keys {
+				t.keys, t.extents = t.keys[:0], t.extents[:0]
+			}
+			if err := t.at.EachOfRow(take); err != nil {
+				return err
+			}
+			t.inMap = t.at.keys
+		}
+		if w.line = firstRow + int64(i); t.row.End() != nil {
+			w.skip(w.line, walk.ErrInvalid)
+		}
+	}
+	return nil
+}
+
+// take gives the row one value of the column at hand.
+func (t *spanTable) take(entry int, values *pq.Values, i int) {
+	var text []byte
+	switch {
+	case t.at.field.IsID() && !t.at.column.IsText():
+		t.text = t.at.column.AppendText(t.text[:0], values, i)
+		text = t.text
+	case values.IsBytes():
+		text = values.Bytes(i)
+	default:
+		t.text = values.AppendText(t.text[:0], i)
+		text = t.text
+	}
+	switch {
+	case t.at.keys && entry < maxEntries:
+		for len(t.extents) < entry {
+			t.extents = append(t.extents, [2]int{})
+		}
+		t.extents, t.keys = append(t.extents, [2]int{len(t.keys), len(t.keys) + len(text)}), append(t.keys, text...)
+	case t.inMap && entry < len(t.extents):
+		t.row.Entry(t.at.field, t.keys[t.extents[entry][0]:t.extents[entry][1]], text)
+	case !t.at.keys && !t.inMap:
+		t.row.Set(t.at.field, text)
+	}
+}

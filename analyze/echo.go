@@ -29,8 +29,11 @@ func (e *echo) add(own, seconds, drain float64) {
 	e.charges.add(own)
 	e.lengths.add(seconds)
 	e.drain += drain
-	e.block[e.filled] = echoPoint{own, seconds, drain}
-	e.points.add(e.block[e.filled])
+	p := &e.block[e.filled]
+	p[0], p[1], p[2] = own, seconds, drain
+	if e.points.next() {
+		e.points.keep(*p)
+	}
 	e.stirred = e.stirred || drain != 0
 	if e.filled++; e.filled == len(e.block) {
 		e.closeBlock()

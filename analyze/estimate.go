@@ -36,6 +36,7 @@ type sizer struct {
 
 // habits are the sizes of some traffic's served calls.
 type habits struct {
+	served int64
 	// perByte fits input tokens to request bytes.
 	perByte         line
 	inputs, outputs moments
@@ -69,11 +70,17 @@ func (h *habits) learn(d *draft) {
 	}
 }
 
+// wellKnown is how many of some traffic's calls are learnt from before one in eight will do.
+const wellKnown = 20_000
+
 func (s *sizer) learn(d *draft) {
 	if d.input < 0 {
 		return
 	}
 	h, _ := s.byLabels.at(labelKey(d.labels))
+	if h.served++; h.served > wellKnown && h.served%8 != 0 {
+		return
+	}
 	h.learn(d)
 	s.all.learn(d)
 	s.recent[s.seen%len(s.recent)] = d.size

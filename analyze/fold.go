@@ -184,8 +184,9 @@ func (f *folder) flush() {
 
 // attempt adds a row's facts to its call and to the pool.
 func (f *folder) attempt(d *draft, r *table.Row, retries int32) {
-	s := sightingOf(r, f.embeds)
-	outcome, u := s.outcome, s.size
+	var s sighting
+	s.read(r, f.embeds)
+	outcome, u := s.outcome, &s.size
 	duration := max(r.Cell(table.DurationUS)-1, 0) * 1000
 	f.last = r.Time
 	f.outcomes[r.Outcome()]++

@@ -104,7 +104,9 @@ func (f *folder) sameSize(d *draft, r *table.Row) (same, known bool) {
 		}
 	}
 	// The provider's figure for a refused attempt is an estimate of its retry's charge.
-	if u := sightingOf(r, false).size; d.requested > 0 && u.Input >= 0 && d.requestedOf.Metered() && d.requestedOf.CountsTokens() {
+	var s sighting
+	s.read(r, false)
+	if u := s.size; d.requested > 0 && u.Input >= 0 && d.requestedOf.Metered() && d.requestedOf.CountsTokens() {
 		u.Output = max(u.Output, 0)
 		same = math.Abs(f.meters[d.requestedOf].Admit.Of(u)/float64(d.requested)-1) < 0.05
 		return same, same

@@ -36,7 +36,7 @@ func (m *idMap) find(id table.ID) int {
 // warm reads the slots of some rows' ids in one burst, so that the cache misses
 // overlap and the look-ups to come have none.
 func (m *idMap) warm(rows []table.Row, f table.Field) {
-	if len(m.slots) < 1<<14 {
+	if len(m.slots) <= 1<<13 {
 		return
 	}
 	var sum table.ID
@@ -55,7 +55,8 @@ func (m *idMap) get(id table.ID) (int64, bool) {
 }
 
 func (m *idMap) put(id table.ID, value int64) {
-	if 2*m.len >= len(m.slots) {
+	// While it fits a cache, a sparse table's shorter probes are worth its size.
+	if 2*m.len >= len(m.slots) || 8*m.len >= len(m.slots) && len(m.slots) < 1<<13 {
 		old := m.slots
 		m.slots = make([]idSlot, max(2*len(old), 64))
 		for _, s := range old {

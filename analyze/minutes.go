@@ -47,6 +47,8 @@ func (m *minute) start() int64 { return m.index * minuteNS }
 
 // A minuteLog gathers demand by calendar minute, and finds the sliding peaks.
 type minuteLog struct {
+	// split is true if input and output are gathered apart too.
+	split bool
 	// list holds only the minutes that have a call.
 	list              []minute
 	newest, minuteEnd int64
@@ -81,16 +83,23 @@ func (l *minuteLog) add(c *call, meters *[record.NumMetered]*provider.Meter) {
 		l.window, l.oldest = l.window[:copy(l.window, l.window[l.oldest:])], 0
 	}
 	w := float64(c.weight)
-	charge := windowSums{w, w * meters[record.TPM].Final(c.size), w * meters[record.ITPM].Final(c.size), w * meters[record.OTPM].Final(c.size)}
+	charge := windowSums{rpm: w, tpm: w * meters[record.TPM].Final(c.size)}
+	if l.split {
+		charge.itpm, charge.otpm = w*meters[record.ITPM].Final(c.size), w*meters[record.OTPM].Final(c.size)
+	}
 	sum = windowSums{sum.rpm + charge.rpm, sum.tpm + charge.tpm, sum.itpm + charge.itpm, sum.otpm + charge.otpm}
-	l.window, l.sum, l.newest = append(l.window, windowed{c.at, charge}), sum, c.at
+	l.window, l.sum, l.newest = append(l.window, windowed{}), sum, c.at
+	newest := &l.window[len(l.window)-1]
+	newest.at, newest.charge = c.at, charge
 
 	m, raw := &l.list[len(l.list)-1], w*(float64(c.size.Input)+float64(c.size.Output))
 	m.demand[rawTokens] += raw
 	l.note(m, record.RPM, charge.rpm, sum.rpm)
 	l.note(m, record.TPM, charge.tpm, sum.tpm)
-	l.note(m, record.ITPM, charge.itpm, sum.itpm)
-	l.note(m, record.OTPM, charge.otpm, sum.otpm)
+	if l.split {
+		l.note(m, record.ITPM, charge.itpm, sum.itpm)
+		l.note(m, record.OTPM, charge.otpm, sum.otpm)
+	}
 	m.calls++
 	if c.is(refused) {
 		m.refused++

@@ -67,6 +67,7 @@ func (a *analysis) read(g *group, watch *watch) *pool {
 		}
 	}
 	p.mayQueue = a.table.MayHave(g.sources, table.QueuedUS)
+	p.minutes.split = p.metersSplit()
 	p.checkHeaders()
 	p.watchDrains()
 
@@ -85,6 +86,9 @@ func (a *analysis) read(g *group, watch *watch) *pool {
 	p.history.close()
 	for _, b := range p.stated {
 		p.limits[b].close()
+	}
+	if p.metersSplit() && !p.minutes.split {
+		p.recount()
 	}
 	return p
 }
@@ -146,6 +150,11 @@ func (p *pool) metered() []record.Budget {
 		}
 	}
 	return list
+}
+
+// metersSplit reports whether input or output is metered apart, as far as is known yet.
+func (p *pool) metersSplit() bool {
+	return slices.ContainsFunc(slices.Concat(p.metered(), p.stated), func(b record.Budget) bool { return b == record.ITPM || b == record.OTPM })
 }
 
 // measurable reports whether the calls' charges to a budget are known or estimated.

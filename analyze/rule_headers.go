@@ -106,7 +106,9 @@ func (p *pool) try(meters []provider.Meter, intervals float64) []trial {
 	rows, limit := 0, cmp.Or(p.limits[b].configured, -1)
 	p.scan(p.sources, func(r *table.Row) bool {
 		limit = r.Count(table.Limit(b)).Or(limit)
-		usable, s := true, sightingOf(r, p.embeds)
+		var s sighting
+		s.read(r, p.embeds)
+		usable := true
 		for i := range trials {
 			closed := trials[i].attempt(&s, limit, r.Cell(table.Remaining(b))-1)
 			usable = usable && closed && !trials[i].interval.unknown && trials[0].interval.own > 0

@@ -58,9 +58,9 @@ func otherMeters(own provider.Meter) (meters []provider.Meter) {
 	return meters
 }
 
-// recount gathers the minutes again, under changed charges.
+// recount gathers the minutes again, under changed charges or budgets.
 func (p *pool) recount() {
-	p.minutes = minuteLog{}
+	p.minutes = minuteLog{split: p.metersSplit()}
 	for c := range p.calls.each(always()) {
 		p.minutes.add(c, &p.meters)
 	}

@@ -152,6 +152,9 @@ func (s *search) allowing(refusals float64, enough int64, near func(fails, passe
 		}
 		try(lower)
 	}
+	if s.suspects != nil && fails > 0 {
+		s.narrow(float64(fails))
+	}
 	for passes-fails > 1 && (near == nil || !near(fails, passes)) {
 		try((passes + fails) / 2)
 	}

@@ -16,19 +16,18 @@ type sighting struct {
 	admitted, hidden bool
 }
 
-// sightingOf reads a row. An embedding model's output is known to be nothing.
-func sightingOf(r *table.Row, embeds bool) sighting {
-	s := sighting{at: r.Time, outcome: r.Outcome(), hidden: r.Cell(table.RetriesHidden) != 0}
+// read fills in s from a row. An embedding model's output is known to be nothing.
+func (s *sighting) read(r *table.Row, embeds bool) {
+	s.at, s.outcome, s.hidden = r.Time, r.Outcome(), r.Cell(table.RetriesHidden) != 0
 	s.admitted = s.outcome == record.OK || (s.outcome == record.Canceled || s.outcome == record.NetworkError) && r.Cell(table.Status) == 200
 	if s.admitted && s.outcome == record.Canceled {
 		s.outcome = record.OK // a stream that the caller left was served
 	}
-	s.size = provider.Size{Input: cell32(r, table.Input), Output: cell32(r, table.Output), CacheRead: max(cell32(r, table.CacheRead), 0)}
+	s.size.Input, s.size.Output, s.size.CacheRead = cell32(r, table.Input), cell32(r, table.Output), max(cell32(r, table.CacheRead), 0)
 	s.size.MaxTokens = clamp32(int64(max(cell32(r, table.MaxTokens), 0)) * int64(max(cell32(r, table.Choices), 1)))
 	if embeds && s.size.Input >= 0 {
 		s.size.Output = max(s.size.Output, 0)
 	}
-	return s
 }
 
 func cell32(r *table.Row, f table.Field) int32 { return clamp32(r.Cell(f) - 1) }

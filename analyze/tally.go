@@ -122,9 +122,18 @@ type thinned[T any] struct {
 }
 
 func (t *thinned[T]) add(v T) {
-	if t.seen++; (t.seen-1)&(1<<t.shift-1) != 0 {
-		return
+	if t.next() {
+		t.keep(v)
 	}
+}
+
+// next counts a value, and reports whether it is one to keep.
+func (t *thinned[T]) next() bool {
+	t.seen++
+	return (t.seen-1)&(1<<t.shift-1) == 0
+}
+
+func (t *thinned[T]) keep(v T) {
 	if t.values = append(t.values, v); len(t.values) == 1024 {
 		for i := range 512 {
 			t.values[i] = t.values[2*i]

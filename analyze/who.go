@@ -12,6 +12,9 @@ import (
 // mostShares is how many names a list of shares holds.
 const mostShares = 5
 
+// fewTalks is how many conversations' shares are held before the idle small ones are dropped.
+const fewTalks = 1 << 12
+
 // A use is what some traffic took from a budget, and how many of its calls were refused.
 type use struct {
 	used, refused float64
@@ -37,7 +40,7 @@ func (p *pool) who(b record.Budget) *Who {
 	}
 	var all use
 	var byLabels, byTalk keyed[use]
-	nextPrune := manyTalks
+	nextPrune := fewTalks
 	for c := range p.calls.each(spans) {
 		if c.is(outside) {
 			continue
@@ -105,7 +108,7 @@ func pruneTalks(talks *keyed[use], now int64) int {
 			return leads && leaders <= 100 || u.used > part*most.used || u.refused > max(part*most.refused, 1)
 		})
 		if len(talks.ids) <= mostTalks/2 {
-			return max(2*len(talks.ids), manyTalks)
+			return max(2*len(talks.ids), fewTalks)
 		}
 	}
 }

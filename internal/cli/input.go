@@ -51,7 +51,7 @@ func (in *inputFlags) register(cmd *cobra.Command) {
 	f.Var(flagOf(&in.read.TimeUnit, "UNIT", parseUnit), "time-unit", "s, ms, us or ns, for times counted from the log's start")
 	f.BoolVar(&in.printQuery, "print-query", false, "print the SQL for a ClickHouse URL, and do not run it")
 	f.StringVar(&in.config, "config", "", "settings `FILE` (default ratelog.toml, if there is one)")
-	f.Var(flagOf(&in.memory, "SIZE", parseBytes), "memory", "memory for data before a temporary file is used (default 300MB)")
+	f.Var(flagOf(&in.memory, "SIZE", parseBytes), "memory", "memory for data before a temporary file is used (default 250MB)")
 }
 
 // registerPools adds the flag that selects pools.
@@ -127,7 +127,7 @@ func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.
 }
 
 const (
-	defaultMemory = 300e6
+	defaultMemory = 250e6
 	largeInput    = 32e6
 )
 

@@ -130,6 +130,16 @@ func TestAFolderMayHoldOtherFiles(t *testing.T) {
 	}
 }
 
+func TestPartitionsInThePathAreColumns(t *testing.T) {
+	dir := t.TempDir()
+	writeFile(t, dir, "provider=openai/day=2/model=ft%3Agpt-4o/0.csv", "time,input_tokens\n"+at+",5\n")
+	writeFile(t, dir, "provider=NULL/model=a/0.json", `{"time":"`+at+`","model":"own"}`)
+	got := read(t, dir).attempts
+	if got[0].Source != (record.Source{Model: "own"}) || got[1].Source != (record.Source{Provider: "openai", Model: "ft:gpt-4o"}) {
+		t.Errorf("got %+v and %+v", got[0].Source, got[1].Source)
+	}
+}
+
 type foreignRow struct {
 	Time  time.Time `parquet:"timestamp,timestamp(microsecond)"`
 	Model string    `parquet:"model,dict"`

@@ -50,7 +50,7 @@ func (w *worker) openDelimited(s *stream, head []byte) error {
 	case !layout.HasCalls:
 		return notCallLog("a table with the columns", header.Names, layout)
 	default:
-		if in.format, in.layout = "CSV call log", layout; in.readBefore() {
+		if in.format, in.layout = "CSV call log", schema.Partition(layout, in.name); in.readBefore() {
 			return nil
 		}
 	}

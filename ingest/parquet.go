@@ -29,7 +29,7 @@ func (w *worker) openParquet(j *job, data io.ReaderAt, size, unread int64) error
 	case !layout.HasCalls:
 		return notCallLog("a Parquet table with the columns", names, layout)
 	default:
-		if j.format, j.layout = "Parquet call log", layout; j.readBefore() {
+		if j.format, j.layout = "Parquet call log", w.run.schema.Partition(layout, j.name); j.readBefore() {
 			return nil
 		}
 	}

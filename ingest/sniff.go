@@ -52,7 +52,7 @@ func (in *input) sniffJSON(schema *flat.Schema, data []byte) error {
 		}
 		data = data[next+1:]
 	}
-	in.format, in.layout = "JSON call log", schema.Layout(s.paths)
+	in.format, in.layout = "JSON call log", schema.Partition(schema.Layout(s.paths), in.name)
 	in.layout.Wrapped = s.wrapped
 	switch {
 	case len(s.keys) == 0 && len(data) < 64 && json.Valid(data):

@@ -19,6 +19,12 @@ func (s *Sink) Flush() error {
 	if s.fatal = cmp.Or(s.fatal, s.settleTimes()); s.fatal != nil {
 		return s.fatal
 	}
+	for _, p := range s.layout.partitions {
+		cells, id := s.cells(p.role), s.names.id(p.name)
+		for row := range cells {
+			cells[row] = cmp.Or(cells[row], id)
+		}
+	}
 	s.settleResponseModels()
 	if err := errors.Join(s.settleSources(), s.settleLabels()); err != nil {
 		return err

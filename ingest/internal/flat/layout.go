@@ -2,6 +2,8 @@ package flat
 
 import (
 	"cmp"
+	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -9,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/ratelog/ratelog/ingest/internal/dialect"
+	"github.com/ratelog/ratelog/ingest/internal/scalar"
 	"github.com/ratelog/ratelog/internal/table"
 )
 
@@ -170,6 +173,8 @@ type Layout struct {
 
 	ours    bool
 	columns []*binding // nil for a column that is not read
+	// partitions are names that hold for every row, from the folders that the file is in.
+	partitions []partition
 }
 
 const liteLLM = "LiteLLM spend log"
@@ -197,6 +202,27 @@ func (s *Schema) Layout(names []string) *Layout {
 		l.HasCalls, l.HasTokens = l.HasCalls || b.showsCall(), l.HasTokens || b.kind == tokens
 	}
 	l.HasCalls = l.HasTime && (l.HasCalls || !unknown)
+	return l
+}
+
+type partition struct {
+	role role
+	name []byte
+}
+
+// Partition adds to a layout, and returns it with, the values in a path such as model=gpt-4o/part-0.parquet, where
+// tools that partition a table keep those columns.
+func (s *Schema) Partition(l *Layout, path string) *Layout {
+	for folder := range strings.SplitSeq(filepath.ToSlash(filepath.Dir(path)), "/") {
+		column, escaped, ok := strings.Cut(folder, "=")
+		if !ok {
+			continue
+		}
+		value, err := url.PathUnescape(escaped)
+		if b := s.bind(column); err == nil && b != nil && b.kind == name && !scalar.Null([]byte(value)) && value != "__HIVE_DEFAULT_PARTITION__" {
+			l.partitions = append(l.partitions, partition{b.role, []byte(value)})
+		}
+	}
 	return l
 }
 

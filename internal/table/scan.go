@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/ratelog/ratelog/internal/agenda"
 )
@@ -16,6 +17,9 @@ const (
 	// mergeBytes is about how much all open runs hold together, in a log that is not in order.
 	mergeBytes = 32 << 20
 )
+
+// rowBuffers spares the collector when thousands of small pools are each scanned several times.
+var rowBuffers = sync.Pool{New: func() any { return new([2 * scanRows]Row) }}
 
 // A Selection names some of a table's rows.
 type Selection struct {
@@ -35,7 +39,9 @@ func (t *Table) Scan(sel Selection, deliver func([]Row) error) (duplicates int64
 	}
 	slices.SortFunc(m.waiting, func(a, b run) int { return cmp.Compare(a.first, b.first) })
 	var d deduplicator
-	rows := make([]Row, 0, 2*scanRows)
+	buffer := rowBuffers.Get().(*[2 * scanRows]Row)
+	defer rowBuffers.Put(buffer)
+	rows := buffer[:0]
 	for {
 		if rows, err = m.next(rows[:0]); err != nil || len(rows) == 0 {
 			return d.dropped, err
@@ -59,6 +65,7 @@ type merger struct {
 	until   int64
 	waiting []run
 	open    agenda.Agenda[*cursor]
+	idle    []*cursor
 	// Rows already handed out may point into retired buffers; free ones are unused.
 	retired, free [][]byte
 }
@@ -77,7 +84,12 @@ func (m *merger) next(rows []Row) ([]Row, error) {
 	stop := m.until
 	for {
 		if len(m.waiting) > 0 && (m.open.Len() == 0 || m.waiting[0].first <= m.open.Next()) {
-			m.open.Push(m.waiting[0].first, &cursor{run: m.waiting[0]})
+			if len(m.idle) == 0 {
+				m.idle = append(m.idle, new(cursor))
+			}
+			c := m.idle[len(m.idle)-1]
+			*c, m.idle = cursor{run: m.waiting[0]}, m.idle[:len(m.idle)-1]
+			m.open.Push(c.first, c)
 			m.waiting = m.waiting[1:]
 			continue
 		}
@@ -110,6 +122,7 @@ func (m *merger) next(rows []Row) ([]Row, error) {
 		}
 		if c.left == 0 {
 			m.retire(c)
+			m.idle = append(m.idle, c)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -175,4 +176,42 @@ func TestRoundUp(t *testing.T) {
 	for x, want := range map[float64]int64{0: 0, 7.2: 8, 99: 99, 100: 100, 100.5: 110, 43_320: 44_000, 37_500 * 1.2: 45_000, 990_001: 1_000_000} {
 		equal(t, fmt.Sprint(x), roundUp(x), want)
 	}
+}
+
+func TestSuspectsHoldEveryRunThatOverflows(t *testing.T) {
+	rule := provider.Lookup("").Rule(record.Source{})
+	meters := [record.NumMetered]*provider.Meter{record.TPM: rule.Meter(record.TPM)}
+	for seed := range uint64(3000) {
+		r := rand.New(rand.NewPCG(seed, 1))
+		var log minuteLog
+		calls, at := make([]call, 2+r.IntN(8)), day
+		for i := range calls {
+			at += r.Int64N(70 * second)
+			calls[i] = call{at: at, weight: 1, size: provider.Size{Input: 1 + r.Int32N(100)}}
+			log.add(&calls[i], &meters)
+		}
+		limit := float64(40 + r.IntN(80))
+		spans := log.suspects(record.TPM, limit)
+		for i, first := range calls {
+			sum := 0.0
+			for _, last := range calls[i:] {
+				sum += float64(last.size.Input)
+				held := slices.ContainsFunc(spans, func(s span) bool { return s.from <= first.at && last.at <= s.to })
+				if sum > limit*(1+float64(last.at-first.at)/float64(minuteNS)) && !held {
+					t.Fatalf("seed %d: an overflowing run is outside %v", seed, spans)
+				}
+			}
+		}
+	}
+}
+
+func TestNothingIsAskedWhenTheLimitIsJustEnough(t *testing.T) {
+	withheld(t, "at 1,500", only(t, []record.Attempt{small(0)}, Options{Limits: limits{record.TPM: 1500}}).Budgets[record.TPM].Ask)
+	known(t, "at 1,499", only(t, []record.Attempt{small(0)}, Options{Limits: limits{record.TPM: 1499}}).Budgets[record.TPM].Ask, 1500)
+}
+
+func TestEachChoiceReservesMaxTokens(t *testing.T) {
+	a := with(small(0), capped(500), to("azure", "m"))
+	a.Choices = record.CountOf(3)
+	known(t, "required", only(t, []record.Attempt{a}, Options{}).Budgets[record.TPM].Required, 2500)
 }

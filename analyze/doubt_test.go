@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ratelog/ratelog/instrument/record"
@@ -89,4 +90,16 @@ func TestStepIsNotGrowth(t *testing.T) {
 	f := only(t, weeksOf(r, "chat", 120, 125, 400, 404, 396, 401), Options{}).Trend.Forecast
 	equal(t, "weeks at the new level", f.Weeks, 4)
 	equal(t, "growing", f.Growing, false)
+}
+
+func TestSteadyTrafficWithRandomErrorsShowsNoLimit(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	log := repeat(20_000, 0, 0.05, func(at float64) record.Attempt {
+		if r.Float64() < 0.01 {
+			return throttled(at, record.UnknownBudget)
+		}
+		return ok(at, logNormal(r, 500, 2), 10)
+	})
+	b := only(t, all(log, to("gemini", "m")), Options{}).Binding
+	equal(t, b.Why, strings.Contains(b.Why, "as often when traffic was light"), true)
 }

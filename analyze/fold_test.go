@@ -133,3 +133,9 @@ func TestRetryHoursLaterIsStillTheSameCall(t *testing.T) {
 		equal(t, "failed", p.Impact.FailedCalls, 0)
 	}
 }
+
+func TestCallThatOurLimiterNeverSentIsDemand(t *testing.T) {
+	unsent := with(failed(60, record.Gateway), sent(4000), func(a *record.Attempt) { a.Status, a.Queued = 0, time.Minute })
+	p := only(t, []record.Attempt{with(small(0), sent(4000)), unsent}, Options{})
+	known(t, "required", p.Budgets[record.TPM].Required, 2400)
+}

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -33,4 +34,15 @@ func TestHistoryIsWithheldWithoutConversations(t *testing.T) {
 	h := only(t, repeat(5, 0, 1, small), Options{}).History
 	withheld(t, "growth", h.GrowthPerTurn)
 	equal(t, "says what would tell", strings.Contains(h.Withheld, "conversation_id"), true)
+}
+
+func TestConversationsOutlastASweep(t *testing.T) {
+	const n = manyTalks + 100
+	var log []record.Attempt
+	for i := range 2 * n { // each has its second turn nine hours after its first
+		log = append(log, with(ok(float64(i), int64(1000+300*(i/n)), 10), talk(strconv.Itoa(i%n))))
+	}
+	h := only(t, log, Options{}).History
+	equal(t, "conversations", h.Conversations, n)
+	equal(t, "steps", h.Steps, n)
 }

@@ -178,10 +178,10 @@ func TestRoundUp(t *testing.T) {
 	}
 }
 
-func TestSuspectsHoldEveryRunThatOverflows(t *testing.T) {
+func TestSuspectsHoldTheWorstRunAtEveryOverflow(t *testing.T) {
 	rule := provider.Lookup("").Rule(record.Source{})
 	meters := [record.NumMetered]*provider.Meter{record.TPM: rule.Meter(record.TPM)}
-	for seed := range uint64(3000) {
+	for seed := range uint64(20_000) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		var log minuteLog
 		calls, at := make([]call, 2+r.IntN(8)), day
@@ -192,14 +192,18 @@ func TestSuspectsHoldEveryRunThatOverflows(t *testing.T) {
 		}
 		limit := float64(40 + r.IntN(80))
 		spans := log.suspects(record.TPM, limit)
-		for i, first := range calls {
-			sum := 0.0
-			for _, last := range calls[i:] {
-				sum += float64(last.size.Input)
-				held := slices.ContainsFunc(spans, func(s span) bool { return s.from <= first.at && last.at <= s.to })
-				if sum > limit*(1+float64(last.at-first.at)/float64(minuteNS)) && !held {
-					t.Fatalf("seed %d: an overflowing run is outside %v", seed, spans)
+		for k, last := range calls {
+			// The most by which a run that ends here overflows: of all, and of those within a span.
+			var sum, worst, worstHeld float64
+			for _, first := range slices.Backward(calls[:k+1]) {
+				sum += float64(first.size.Input)
+				over := sum - limit*(1+float64(last.at-first.at)/float64(minuteNS))
+				if worst = max(worst, over); slices.ContainsFunc(spans, func(s span) bool { return s.from <= first.at && last.at <= s.to }) {
+					worstHeld = max(worstHeld, over)
 				}
+			}
+			if worstHeld != worst {
+				t.Fatalf("seed %d: an overflow of %g shows as %g within %v", seed, worst, worstHeld, spans)
 			}
 		}
 	}

@@ -131,8 +131,8 @@ func (l *minuteLog) note(m *minute, b record.Budget, charge, sliding float64) {
 	}
 }
 
-// suspects returns stretches that hold every run of calls which a per-minute
-// limit cannot admit whole. Such a run, cut into 60 s pieces from its end, has
+// suspects returns stretches that hold the runs of calls which most overflow a
+// per-minute limit. Such a run, cut into 60 s pieces from its end, has
 // more than the limit in the average piece, and each piece ends in its own minute.
 func (l *minuteLog) suspects(b record.Budget, limit float64) (spans []span) {
 	excess, from := 0.0, int64(0)

@@ -138,11 +138,8 @@ func (l *minuteLog) suspects(b record.Budget, limit float64) (spans []span) {
 	excess, from := 0.0, int64(0)
 	for i := range l.list {
 		m := &l.list[i]
-		if i > 0 && m.index-l.list[i-1].index > 1 {
+		if i > 0 && m.index-l.list[i-1].index > 1 && excess > 0 {
 			// The piece that ends in the first empty minute can hold the minute before.
-			if excess <= 0 {
-				excess, from = 0, l.list[i-1].start()
-			}
 			excess += l.list[i-1].demand[b] - limit*float64(m.index-l.list[i-1].index-1)
 		}
 		if excess <= 0 {

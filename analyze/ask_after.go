@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/provider"
 )
 
 // asks works out what remains of a pool's asks after a remedy. It sizes the
@@ -56,17 +55,13 @@ func (a *asks) sampleAtTarget(b record.Budget, e edit) int64 {
 
 // pacedAtTarget is the limit at which the limiter serves the target share within its wait.
 func (a *asks) pacedAtTarget(b record.Budget) int64 {
-	others := provider.Limits{}
-	for _, other := range a.enforceable() {
-		others[other] = math.MaxInt64 >> 12
-	}
 	fails, passes := a.before[b]/3, a.before[b]
 	for passes-fails > max(passes/25, 1) {
-		others[b] = (fails + passes) / 2
-		if float64(a.simulate(a.sample().calls, setup{limits: others, maxWait: defaultMaxWait}).failed) <= a.allowed() {
-			passes = others[b]
+		limit := (fails + passes) / 2
+		if float64(a.simulate(a.sample().calls, setup{limits: a.alone(b, limit), maxWait: defaultMaxWait}).failed) <= a.allowed() {
+			passes = limit
 		} else {
-			fails = others[b]
+			fails = limit
 		}
 	}
 	return passes

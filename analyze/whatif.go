@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -41,7 +42,7 @@ func (p *pool) whatIf(r *Pool) *WhatIf {
 	asks := p.newAsks(r)
 	inParallel(len(trials)+1, func(i int) {
 		if i == len(trials) {
-			w.CurveBudget, w.Curve = p.curve(r)
+			w.CurveBudget, w.Curve = p.curve(r, unchanged.retry)
 			return
 		}
 		t := &trials[i]
@@ -154,8 +155,8 @@ func movable(who *Who) string {
 }
 
 // curve gives the refused share as one budget's limit rises to what is required.
-func (p *pool) curve(r *Pool) (record.Budget, []CurvePoint) {
-	const points = 10
+func (p *pool) curve(r *Pool, retry retrying) (record.Budget, []CurvePoint) {
+	const points = 8
 	b := r.Binding.Budget
 	if r.Budgets[b] == nil {
 		b = r.Binding.Next
@@ -164,27 +165,27 @@ func (p *pool) curve(r *Pool) (record.Budget, []CurvePoint) {
 	if found == nil || found.Limit == nil || found.Required == nil || *found.Required <= *found.Limit {
 		return record.NoBudget, nil
 	}
-	low, high := *found.Limit, max(found.Sizing.Enough, *found.Limit)
-	if found.Ask == nil {
-		high = *found.Required
-	}
+	low, high := *found.Limit, *found.Required
 	s := p.sample()
-	search := newSearch(s.calls, p.meters[b], nil)
-	search.narrow(float64(low))
 	var curve []CurvePoint
-	for i := range int64(points + 1) {
-		limit := low + (high-low)*i/points
-		if i > 0 && limit == curve[len(curve)-1].Limit {
-			continue
+	for i := range int64(points) {
+		if limit := low + (high-low)*i/points; i == 0 || limit > curve[len(curve)-1].Limit {
+			refused := p.simulate(s.calls, setup{limits: p.alone(b, limit), retry: retry}).effect(s.scale, r.Demand.Calls)
+			curve = append(curve, CurvePoint{limit, refused.RefusedShare})
 		}
-		count := 0.0
-		search.pass(float64(limit), func(c *call, _ float64) bool {
-			if !c.is(warmUp | outside) {
-				count += s.scale
-			}
-			return true
-		})
-		curve = append(curve, CurvePoint{limit, share(count, float64(r.Demand.Calls))})
+	}
+	if curve = append(curve, CurvePoint{Limit: high}); found.Ask != nil && *found.Ask > high {
+		curve = append(curve, CurvePoint{Limit: *found.Ask})
 	}
 	return b, curve
+}
+
+// alone returns limits under which only one budget can refuse.
+func (p *pool) alone(b record.Budget, limit int64) provider.Limits {
+	limits := provider.Limits{}
+	for _, other := range p.enforceable() {
+		limits[other] = math.MaxInt64 >> 12
+	}
+	limits[b] = limit
+	return limits
 }

@@ -28,6 +28,8 @@ type analysis struct {
 	first, last int64
 
 	mu sync.Mutex
+	// done counts the attempts read, of toRead.
+	done, toRead int64
 	// unnamed are the places in the result that wait for an id's text.
 	unnamed map[table.ID][]*string
 }
@@ -90,6 +92,10 @@ func (a *analysis) eachPool(use func(*pool)) (Period, Coverage, error) {
 		return Period{}, Coverage{}, err
 	}
 	slices.SortStableFunc(groups, func(g, h *group) int { return cmp.Compare(h.rows, g.rows) })
+	for _, g := range groups {
+		a.toRead += g.rows
+	}
+	defer func() { a.advance(a.toRead) }()
 	var all extent
 	inParallel(len(groups), func(i int) {
 		p := a.read(groups[i], nil)
@@ -109,6 +115,16 @@ func (a *analysis) eachPool(use func(*pool)) (Period, Coverage, error) {
 		return Period{}, Coverage{}, a.errNoCalls()
 	}
 	return Period{a.time(all.first), a.time(all.last), a.Zone.String()}, a.coverage(&all), a.fillNames()
+}
+
+func (a *analysis) advance(attempts int64) {
+	if a.Progress == nil || a.toRead == 0 {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.done = min(a.done+attempts, a.toRead)
+	a.Progress(a.done, a.toRead)
 }
 
 func (a *analysis) errNoCalls() error {

@@ -42,6 +42,9 @@ type Options struct {
 	// Horizon is how far ahead an ask provides for growth.
 	Horizon time.Duration
 
+	// Progress is told how many attempts have been read, and of how many. It is
+	// called from one goroutine at a time, and last with the two equal.
+	Progress func(done, total int64)
 	// SampleCalls is about how many calls a report's what-ifs replay, shared
 	// between the pools of a log.
 	SampleCalls int64

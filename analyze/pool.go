@@ -78,6 +78,7 @@ func (a *analysis) read(g *group, watch *watch) *pool {
 		for i := range rows {
 			f.add(&rows[i])
 		}
+		a.advance(int64(len(rows)))
 		return cmp.Or(a.ctx.Err(), a.store.failure())
 	})
 	a.store.fail(err)

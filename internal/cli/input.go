@@ -105,7 +105,7 @@ func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.
 	if in.printQuery {
 		return nil, opt, printQueries(env, args, read)
 	}
-	bar := newProgress(env)
+	bar := newProgress(env, "reading")
 	defer bar.clear()
 	large := sync.OnceFunc(func() { collectOften(env) })
 	read.Progress = func(done, total int64) {
@@ -123,6 +123,7 @@ func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.
 	}
 	bar.clear()
 	warnSkipped(env, t.Origin)
+	opt.Progress = newProgress(env, "analysing").set
 	return t, opt, nil
 }
 

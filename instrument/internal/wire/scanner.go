@@ -222,6 +222,9 @@ func (s *scanner) stringEnd(p []byte) (n int, closed bool) {
 		quote := bytes.IndexByte(p[n:], '"')
 		if n += quote; quote < 0 {
 			n = len(p)
+		} else if quote >= 2 && p[n-1] == '\\' && p[n-2] != '\\' { // the usual escaped quote
+			n, s.escaped = n+1, false
+			continue
 		}
 		run := n
 		for run > start && p[run-1] == '\\' {

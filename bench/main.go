@@ -26,7 +26,7 @@ func main() {
 	flag.StringVar(&b.ratelog, "ratelog", "", "the program to time (default: build ./cmd/ratelog)")
 	flag.IntVar(&b.runs, "runs", 5, "runs of each command, after one to warm up")
 	wide := flag.Bool("wide", false, "also time every command on every format and on odd shapes")
-	huge := flag.Bool("huge", false, "also time 10 and 100 million attempts, which needs 12 GB of disk")
+	huge := flag.Bool("huge", false, "also time 10 and 100 million attempts, which needs 15 GB of disk")
 	generate := flag.Bool("generate", false, "only generate the inputs")
 	flag.Parse()
 	if err := b.run(*wide, *huge, *generate); err != nil {
@@ -87,7 +87,7 @@ func seconds(d time.Duration) string {
 }
 
 func (b *bench) besideDuckDB() error {
-	header("ratelog s", "DuckDB s", "Times as fast", "ratelog MiB", "DuckDB MiB", "Share of memory")
+	header("ratelog s", "DuckDB s", "Times as fast", "ratelog CPU s", "DuckDB CPU s", "ratelog MiB", "DuckDB MiB", "Share of memory")
 	for _, in := range compared {
 		path := filepath.Join(b.dir, in.name)
 		t, err := measure(b.runs, []string{b.ratelog, "report", path}, []string{b.summary, path})
@@ -103,7 +103,7 @@ func (b *bench) besideDuckDB() error {
 			return fmt.Errorf("%s: %w", in.name, err)
 		}
 		in.row(seconds(ours.wall), seconds(theirs.wall), fmt.Sprintf("%.1f", theirs.wall.Seconds()/ours.wall.Seconds()),
-			fmt.Sprint(ours.mib), fmt.Sprint(theirs.mib), fmt.Sprintf("%d%%", 100*ours.mib/max(theirs.mib, 1)))
+			seconds(ours.cpu), seconds(theirs.cpu), fmt.Sprint(ours.mib), fmt.Sprint(theirs.mib), fmt.Sprintf("%d%%", 100*ours.mib/max(theirs.mib, 1)))
 	}
 	return nil
 }

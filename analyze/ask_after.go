@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/provider"
 )
 
 // asks works out what remains of a pool's asks after a remedy. It sizes the
@@ -58,7 +59,7 @@ func (a *asks) pacedAtTarget(b record.Budget) int64 {
 	fails, passes := a.before[b]/3, a.before[b]
 	for passes-fails > max(passes/25, 1) {
 		limit := (fails + passes) / 2
-		if float64(a.simulate(a.sample().calls, setup{limits: a.alone(b, limit), maxWait: defaultMaxWait}).failed) <= a.allowed() {
+		if float64(a.simulate(a.sample().calls, setup{limits: provider.Limits{b: limit}, alone: true, maxWait: defaultMaxWait}).failed) <= a.allowed() {
 			passes = limit
 		} else {
 			fails = limit

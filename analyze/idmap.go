@@ -56,7 +56,7 @@ func (m *idMap) get(id table.ID) (int64, bool) {
 
 func (m *idMap) put(id table.ID, value int64) {
 	// While it fits a cache, a sparse table's shorter probes are worth its size.
-	if 2*m.len >= len(m.slots) || 8*m.len >= len(m.slots) && len(m.slots) < 1<<13 {
+	if 2*m.len >= len(m.slots) || 8*m.len >= len(m.slots) && len(m.slots) < 1<<12 {
 		old := m.slots
 		m.slots = make([]idSlot, max(2*len(old), 64))
 		for _, s := range old {

@@ -157,7 +157,7 @@ type Pool struct {
 	Retries       RetryHealth `json:"retries"`
 	WhatIf        *WhatIf     `json:"what_if,omitempty"`
 	Trend         Trend       `json:"trend"`
-	// Charts is left out for quiet pools beyond the first twenty.
+	// Charts is left out beyond the first fifty pools, as are days, turns and the heaviest conversations.
 	Charts *Charts `json:"charts,omitempty"`
 	// Examples are a few refused attempts that the provider can look up.
 	Examples []Example `json:"examples,omitempty"`

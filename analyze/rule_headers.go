@@ -103,7 +103,7 @@ func (p *pool) try(meters []provider.Meter, intervals float64) []trial {
 		trials[i].follower = newFollower(&meters[i])
 	}
 	b := meters[0].Budget
-	rows, limit := 0, cmp.Or(p.limits[b].configured, -1)
+	rows, began, limit := 0, int64(0), cmp.Or(p.limits[b].configured, -1)
 	p.scan(p.sources, func(r *table.Row) bool {
 		limit = r.Count(table.Limit(b)).Or(limit)
 		var s sighting
@@ -119,7 +119,11 @@ func (p *pool) try(meters []provider.Meter, intervals float64) []trial {
 			trials[i].intervals++
 		}
 		rows++
-		return rows < mostRows && trials[0].intervals < intervals
+		began = cmp.Or(began, r.Time)
+		// Once any window has turned over, trials that all miss will go on missing.
+		hopeless := trials[0].intervals >= 40 && r.Time-began > 5*minuteNS &&
+			!slices.ContainsFunc(trials, func(t trial) bool { return t.miss() < 0.3 })
+		return rows < mostRows && trials[0].intervals < intervals && !hopeless
 	})
 	return trials
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/ratelog/ratelog/internal/table"
 )
 
-// chartedPools is how many pools keep their series even if they are quiet.
-const chartedPools = 20
+// chartedPools is how many pools, worst first, keep their long series.
+const chartedPools = 50
 
 // Run analyses every pool of a table.
 func Run(ctx context.Context, t *table.Table, opt Options) (*Result, error) {
@@ -36,9 +36,8 @@ func Run(ctx context.Context, t *table.Table, opt Options) (*Result, error) {
 			cmp.Compare(rank(a.Quiet), rank(b.Quiet)), cmp.Compare(b.Totals.Calls, a.Totals.Calls), cmp.Compare(a.Name, b.Name))
 	})
 	for i := chartedPools; i < len(r.Pools); i++ {
-		if p := &r.Pools[i]; p.Quiet {
-			p.Charts, p.Trend.Days, p.History.Turns, p.History.Heaviest = nil, nil, nil, nil
-		}
+		p := &r.Pools[i]
+		p.Charts, p.Trend.Days, p.History.Turns, p.History.Heaviest = nil, nil, nil, nil
 	}
 	return r, nil
 }

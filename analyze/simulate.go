@@ -24,7 +24,9 @@ type retrying struct {
 type setup struct {
 	// limits replace the pool's own.
 	limits provider.Limits
-	retry  retrying
+	// alone leaves out the budgets that limits does not name.
+	alone bool
+	retry retrying
 	// maxWait, if set, puts a first-come-first-served limiter in front of the provider.
 	maxWait time.Duration
 	edit    edit
@@ -78,7 +80,7 @@ func (p *pool) simulate(calls *series, with setup) *simulation {
 	for _, b := range record.MeteredBudgets() {
 		if limit, ok := with.limits[b]; ok && p.measurable(b) {
 			s.gauges = append(s.gauges, fixedGauge(p.meters[b], float64(limit)))
-		} else if p.limits[b].known() && p.measurable(b) {
+		} else if !with.alone && p.limits[b].known() && p.measurable(b) {
 			s.gauges = append(s.gauges, newGauge(p.meters[b], &p.limits[b]))
 		}
 	}

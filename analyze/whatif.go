@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -156,7 +155,7 @@ func movable(who *Who) string {
 
 // curve gives the refused share as one budget's limit rises to what is required.
 func (p *pool) curve(r *Pool, retry retrying) (record.Budget, []CurvePoint) {
-	const points = 8
+	const points = 6
 	b := r.Binding.Budget
 	if r.Budgets[b] == nil {
 		b = r.Binding.Next
@@ -170,7 +169,7 @@ func (p *pool) curve(r *Pool, retry retrying) (record.Budget, []CurvePoint) {
 	var curve []CurvePoint
 	for i := range int64(points) {
 		if limit := low + (high-low)*i/points; i == 0 || limit > curve[len(curve)-1].Limit {
-			refused := p.simulate(s.calls, setup{limits: p.alone(b, limit), retry: retry}).effect(s.scale, r.Demand.Calls)
+			refused := p.simulate(s.calls, setup{limits: provider.Limits{b: limit}, alone: true, retry: retry}).effect(s.scale, r.Demand.Calls)
 			curve = append(curve, CurvePoint{limit, refused.RefusedShare})
 		}
 	}
@@ -178,14 +177,4 @@ func (p *pool) curve(r *Pool, retry retrying) (record.Budget, []CurvePoint) {
 		curve = append(curve, CurvePoint{Limit: *found.Ask})
 	}
 	return b, curve
-}
-
-// alone returns limits under which only one budget can refuse.
-func (p *pool) alone(b record.Budget, limit int64) provider.Limits {
-	limits := provider.Limits{}
-	for _, other := range p.enforceable() {
-		limits[other] = math.MaxInt64 >> 12
-	}
-	limits[b] = limit
-	return limits
 }

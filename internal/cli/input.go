@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime/debug"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -107,13 +105,8 @@ func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.
 	}
 	bar := newProgress(env, "reading")
 	defer bar.clear()
-	large := sync.OnceFunc(func() { collectOften(env) })
-	read.Progress = func(done, total int64) {
-		bar.set(done, total)
-		if max(done, total) > largeInput {
-			large()
-		}
-	}
+	gc := newCollector(env)
+	read.Progress = gc.along(bar.set)
 
 	memory := cmp.Or(in.memory, defaultMemory)
 	opt.Memory = memory * 2 / 5
@@ -123,22 +116,11 @@ func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.
 	}
 	bar.clear()
 	warnSkipped(env, t.Origin)
-	opt.Progress = newProgress(env, "analysing").set
+	opt.Progress = gc.along(newProgress(env, "analysing").set)
 	return t, opt, nil
 }
 
-const (
-	defaultMemory = 250e6
-	largeInput    = 32e6
-)
-
-// collectOften keeps a large run's memory close to its data, unless the user has
-// set GOGC. The data holds no pointers, so a collection costs next to nothing.
-func collectOften(env Env) {
-	if env.Getenv("GOGC") == "" {
-		debug.SetGCPercent(20)
-	}
-}
+const defaultMemory = 250e6
 
 // errPrinted ends a command that has done all it was asked without reading.
 var errPrinted = errors.New("the query was printed")

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -123,14 +126,16 @@ func writeJSON(w io.Writer, value findings) error {
 	if err != nil {
 		return err
 	}
-	var safe strings.Builder
-	for _, r := range string(data) {
-		if r >= unicode.MaxASCII && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			fmt.Fprintf(&safe, `\u%04x`, r)
-		} else {
-			safe.WriteRune(r)
-		}
+	unsafe := func(r rune) bool {
+		return r >= unicode.MaxASCII && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
 	}
-	_, err = io.WriteString(w, safe.String()+"\n")
-	return err
+	out := bufio.NewWriter(w) // it keeps the first error for Flush
+	for i := bytes.IndexFunc(data, unsafe); i >= 0; i = bytes.IndexFunc(data, unsafe) {
+		r, size := utf8.DecodeRune(data[i:])
+		fmt.Fprintf(out, `%s\u%04x`, data[:i], r)
+		data = data[i+size:]
+	}
+	_, _ = out.Write(data)
+	_ = out.WriteByte('\n')
+	return out.Flush()
 }

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// A collector paces garbage collection by the size of the data. The data holds
+// no pointers, so a large heap is cheap to collect often, which keeps a run's
+// memory close to its data; a small heap is best left alone.
+type collector struct {
+	// off is true where the user has set GOGC.
+	off     bool
+	percent int
+	live    [1]metrics.Sample
+}
+
+// garbage is about how many bytes may pile up between collections.
+const garbage = 48 << 20
+
+func newCollector(env Env) *collector {
+	return &collector{off: env.Getenv("GOGC") != "", live: [1]metrics.Sample{{Name: "/gc/heap/live:bytes"}}}
+}
+
+// along returns a progress callback that also adjusts the pace.
+func (c *collector) along(progress func(done, total int64)) func(done, total int64) {
+	return func(done, total int64) {
+		if progress(done, total); c.off {
+			return
+		}
+		metrics.Read(c.live[:])
+		percent := min(max(int(100*garbage/max(c.live[0].Value.Uint64(), 1)), 20), 800)
+		if 4*percent < 3*c.percent || 3*percent > 4*c.percent { // each change stops the world
+			c.percent = percent
+			debug.SetGCPercent(percent)
+		}
+	}
+}

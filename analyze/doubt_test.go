@@ -71,6 +71,7 @@ func TestNoRequestRestsOnLimitsThatTheLogDisputes(t *testing.T) {
 	w, demand := throttledHour(false, false, record.TPM, statusOnly)
 	p := only(t, w.run(demand).log, Options{Limits: limits{record.RPM: w.need(demand, record.RPM), record.TPM: 10 * w.limits[record.TPM]}})
 	equal(t, "caveat", hasCaveat(p, "limit_differs"), true)
+	withheld(t, "ask", p.Budgets[record.RPM].Ask)
 	equal(t, "advice", p.Advice, AdviceUnexplained)
 }
 

@@ -69,7 +69,11 @@ func (p *pool) findings() Pool {
 	}
 	inParallel(len(steps), func(i int) { steps[i]() })
 	p.compare(&r.Binding, r.Budgets)
-	r.Advice = p.advice(r.Binding, r.Budgets)
+	if r.Advice = p.advice(r.Binding, r.Budgets); r.Advice != AdviceAsk {
+		for _, b := range r.Budgets {
+			b.Ask = nil // it rested on a limit that the log disputes
+		}
+	}
 	r.Incidents = p.incidents(r.Binding.Budget, r.Binding.Budget != record.UnknownBudget && r.Advice != AdviceUnexplained && r.Binding.BelowLimit != "unexplained")
 	r.IncidentCount = len(r.Incidents)
 	r.Incidents = slices.Clone(r.Incidents[:min(len(r.Incidents), mostIncidents)])

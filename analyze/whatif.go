@@ -34,7 +34,7 @@ func (p *pool) whatIf(r *Pool) *WhatIf {
 	unchanged := setup{retry: p.recordedRetry()}
 	baseline := p.simulate(s.calls, unchanged)
 	w := &WhatIf{Calls: s.count, Sampled: s.scale > 1, Baseline: baseline.effect(s.scale, r.Demand.Calls), Calibration: baseline.calibration(s.scale)}
-	if w.Calibration != nil && w.Calibration.Replayed == 0 || r.Binding.Cured != nil && r.Advice != AdviceAsk {
+	if w.Calibration != nil && w.Calibration.Replayed == 0 || (r.Binding.Cured != nil || p.limitDiffers != nil) && r.Advice != AdviceAsk {
 		return w // nothing that the replay can see is left to cure
 	}
 	trials := p.remedies(r, unchanged)

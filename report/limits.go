@@ -31,6 +31,7 @@ func (p pool) demandTable() doc.Table {
 	figure := func(n int64) text { return when(p.WeightedTotals != nil, "≈") + count(n) }
 	for _, id := range p.budgets() {
 		switch b := p.Budgets[id]; {
+		case id == record.Concurrency: // it has no rate
 		case daily(id):
 			t.Row(unit(id), "", "", "", "", or(b.PeakDay, figure, unknown))
 		case b.Minutes == nil:

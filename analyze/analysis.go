@@ -42,13 +42,8 @@ func newAnalysis(ctx context.Context, t *table.Table, opt Options) *analysis {
 		a.until = table.TimeCell(opt.Until)
 		a.last = min(a.last, a.until-1)
 	}
-	if !opt.Since.IsZero() {
-		a.since = table.TimeCell(opt.Since)
-	}
-	if opt.Last > 0 {
-		a.since = max(a.since, cmp.Or(a.until, a.last+1)-int64(opt.Last))
-	}
-	if a.since != 0 {
+	if start := opt.Start(time.Unix(0, a.last)); !start.IsZero() {
+		a.since = table.TimeCell(start)
 		a.first = max(a.first, a.since)
 	}
 	return a

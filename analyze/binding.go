@@ -150,7 +150,9 @@ func (p *pool) advice(found Binding, budgets map[record.Budget]*Budget) Advice {
 		unsized = unsized || r.Limit != nil && r.Required == nil && (b == found.Budget || !found.Budget.Metered() && p.calls.len > 0)
 		// While the given limits are in doubt, only the budget that ran out is ground for a request.
 		doubted := p.exceeded[b] || p.limitDiffers != nil
-		asks, limited, exceeded = asks || r.Ask != nil && (!doubted || !found.Budget.Metered() || b == found.Budget), limited || r.Limit != nil, exceeded || p.demandExceeded(b, r) && !doubted
+		asks = asks || r.Ask != nil && (!doubted || !found.Budget.Metered() || b == found.Budget)
+		exceeded = exceeded || !doubted && p.demandExceeded(b, r)
+		limited = limited || r.Limit != nil
 	}
 	bound := budgets[found.Budget]
 	switch {

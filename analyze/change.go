@@ -2,8 +2,6 @@ package analyze
 
 import (
 	"math"
-
-	"github.com/ratelog/ratelog/internal/provider"
 )
 
 const quarterHour = 15 * minuteNS
@@ -24,7 +22,7 @@ type makeup struct {
 
 type quarterLog struct{ list []quarter }
 
-func (l *quarterLog) add(d *draft, talk *conversation, weights *provider.Formula) {
+func (l *quarterLog) add(d *draft, talk *conversation, charged float64) {
 	if n := len(l.list); n == 0 || d.at >= (l.list[n-1].index+1)*quarterHour {
 		l.list = append(l.list, quarter{index: floorDiv(d.at, quarterHour)})
 	}
@@ -40,7 +38,7 @@ func (l *quarterLog) add(d *draft, talk *conversation, weights *provider.Formula
 	q.calls += w
 	q.opening += w * float64(opening)
 	q.input += w * float64(d.size.Input)
-	q.charged += w * chargedInput(d.size, weights)
+	q.charged += w * charged
 }
 
 func (l *quarterLog) sum(from, to int64) (m makeup) {

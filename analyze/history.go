@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/ratelog/ratelog/internal/provider"
 	"github.com/ratelog/ratelog/internal/table"
 )
 
@@ -123,8 +122,8 @@ func (h *historyLog) close() {
 	h.talks = keyed[conversation]{}
 }
 
-// add takes a sized call, and marks how much of it is resent history.
-func (h *historyLog) add(d *draft, talk *conversation, weights *provider.Formula) {
+// add takes a sized call and the charged part of its input, and marks how much of it is resent history.
+func (h *historyLog) add(d *draft, talk *conversation, charged float64) {
 	if talk == nil {
 		return
 	}
@@ -164,7 +163,6 @@ func (h *historyLog) add(d *draft, talk *conversation, weights *provider.Formula
 			talk.compactions++
 		}
 	}
-	charged := chargedInput(d.size, weights)
 	if turn := int(talk.turns); turn < mostTurns {
 		if turn == len(h.byTurn) {
 			h.byTurn = append(h.byTurn, thinned[turnSize]{})

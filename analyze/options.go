@@ -53,6 +53,19 @@ type Options struct {
 	Memory int64
 }
 
+// Start returns when the period begins, or the zero time if it has no beginning.
+// newest is the time of the newest attempt; while that is zero, Last needs Until.
+func (o Options) Start(newest time.Time) time.Time {
+	end := o.Until
+	if end.IsZero() && !newest.IsZero() {
+		end = newest.Add(time.Nanosecond)
+	}
+	if start := end.Add(-o.Last); o.Last > 0 && !end.IsZero() && start.After(o.Since) {
+		return start
+	}
+	return o.Since
+}
+
 // Growth is a rate of growth that the user expects.
 type Growth struct {
 	// Rate is 0.1 for 10%. It compounds every Per or, if Per is 0, is the whole

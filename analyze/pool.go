@@ -115,8 +115,9 @@ func (p *pool) accept(d *draft) {
 	}
 	p.watch.accept(d, from)
 	p.retries.call(d, talk)
-	p.quarters.add(d, talk, p.inputWeights())
-	p.history.add(d, talk, p.inputWeights())
+	charged := chargedInput(d.size, p.meters[p.inputBudget()].Standing())
+	p.quarters.add(d, talk, charged)
+	p.history.add(d, talk, charged)
 	if !p.mayQueue {
 		p.add(&d.call)
 		return
@@ -180,15 +181,6 @@ func (p *pool) inputBudget() record.Budget {
 		return record.ITPM
 	}
 	return record.TPM
-}
-
-// inputWeights is the formula that says whether cache reads are charged.
-func (p *pool) inputWeights() *provider.Formula {
-	m := p.meters[p.inputBudget()]
-	if m.Settle != nil {
-		return m.Settle
-	}
-	return &m.Admit
 }
 
 // chargedInput is the part of a call's input that the weights charge.

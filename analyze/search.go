@@ -80,11 +80,7 @@ func (s *search) narrow(limit float64) level {
 	s.pass(limit, func(c *call, charge float64) bool {
 		c.debit(s.meter, s.rule, c.at, charge)
 		l.needed = max(l.needed, s.meter.Needed())
-		if n, from := len(l.hot), s.meter.Memory(); n > 0 && l.hot[n-1].from <= from && from <= l.hot[n-1].to {
-			l.hot[n-1].to = c.at
-		} else {
-			l.hot = extend(l.hot, span{from, c.at})
-		}
+		l.hot = extend(l.hot, span{s.meter.Memory(), c.at})
 		return true
 	})
 	at, _ := slices.BinarySearchFunc(s.levels, limit, func(l level, limit float64) int { return cmp.Compare(l.limit, limit) })

@@ -93,7 +93,7 @@ func (p *pool) remedies(r *Pool, unchanged setup) []trialRemedy {
 	var input, cache, reserve bool
 	for _, b := range p.enforceable() {
 		if m := p.meters[b]; b == r.Binding.Budget || r.Budgets[b].Ask != nil {
-			final := cmp.Or(m.Settle, &m.Admit)
+			final := m.Standing()
 			input, cache = input || m.Admit.Input > 0, cache || final.CacheRead < final.Input
 			reserve = reserve || m.Admit.Reserve != provider.ReserveNone
 		}

@@ -13,16 +13,6 @@ type Charge [record.NumMetered]float64
 // It is not safe for concurrent use.
 type Set []*Meter
 
-// Meter returns the meter of a budget, or nil.
-func (s Set) Meter(b record.Budget) *Meter {
-	for _, m := range s {
-		if m.Budget == b {
-			return m
-		}
-	}
-	return nil
-}
-
 // Fits reports whether every budget would admit the charge.
 func (s Set) Fits(at int64, c *Charge) bool {
 	for _, m := range s {

@@ -107,9 +107,12 @@ func Main(ctx context.Context, args []string, env Env) int {
 // printable keeps a file's name or a column's from steering the terminal.
 func printable(s string) string {
 	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		if r != '\n' && r != '\t' && steers(r) {
 			return unicode.ReplacementChar
 		}
 		return r
 	}, s)
 }
+
+// steers reports whether a terminal obeys a character in place of showing it.
+func steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,10 +37,8 @@ func convertCommand(env Env) *cobra.Command {
 				return err
 			}
 			defer t.Close()
-			write := ingest.WriteOptions{Format: stdout, Since: opt.Since, Until: opt.Until}
-			if _, newest := t.Span(); opt.Last > 0 {
-				write.Since = cmp.Or(opt.Until, time.Unix(0, newest+1)).Add(-opt.Last)
-			}
+			_, newest := t.Span()
+			write := ingest.WriteOptions{Format: stdout, Since: opt.Start(time.Unix(0, newest)), Until: opt.Until}
 			if stdout != "" {
 				if err := ingest.Write(stoppable{cmd.Context(), env.Stdout}, t, write); err != nil {
 					return err

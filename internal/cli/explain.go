@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -33,23 +34,19 @@ func explainCommand(env Env) *cobra.Command {
 			if i := slices.IndexFunc(args, looksLikeID); i >= 0 {
 				return misuse(fmt.Errorf("there is no file %q; to pick an attempt, write --id %[1]s", args[i]))
 			}
-			if at != "" {
-				_, opt, err := in.options(env)
-				if err != nil {
-					return err
-				}
-				if subject.ID != "" {
-					return misuse(errors.New("give either --id or --at, not both"))
-				}
-				if subject.At, err = parseTime(at, opt.Zone); err != nil {
-					return misuse(fmt.Errorf("--at: %w", err))
-				}
+			if at != "" && subject.ID != "" {
+				return misuse(errors.New("give either --id or --at, not both"))
+			}
+			// The zone is known only once the config is read, but a mistake should not wait for the input.
+			if _, err := parseTime(at, time.UTC); at != "" && err != nil {
+				return misuse(fmt.Errorf("--at: %w", err))
 			}
 			t, opt, err := in.load(cmd.Context(), env, args)
 			if err != nil {
 				return err
 			}
 			defer t.Close()
+			subject.At, _ = parseTime(at, opt.Zone) // zero without --at
 			e, err := analyze.Explain(cmd.Context(), t, opt, subject)
 			if err != nil {
 				return err

@@ -98,8 +98,8 @@ func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.
 	if opt.Last > 0 && opt.Until.IsZero() && slices.ContainsFunc(args, ingest.IsDatabase) {
 		// A cluster is not searched for its newest attempt: the period ends now.
 		opt.Until = env.Now().Truncate(time.Second)
-		read.Since, read.Until = opt.Until.Add(-opt.Last), opt.Until
 	}
+	read.Since, read.Until = opt.Start(time.Time{}), opt.Until
 	if in.printQuery {
 		return nil, opt, printQueries(env, args, read)
 	}
@@ -160,10 +160,7 @@ func (in *inputFlags) options(env Env) (ingest.Options, analyze.Options, error) 
 	}
 
 	read.Provider, read.Model, read.TimeUnit = cmp.Or(read.Provider, c.Provider), cmp.Or(read.Model, c.Model), cmp.Or(read.TimeUnit, c.TimeUnit.v)
-	read.Zone, read.Since, read.Until, read.Stdin, read.Getenv = opt.Zone, opt.Since, opt.Until, env.Stdin, env.Getenv
-	if opt.Last > 0 && !opt.Until.IsZero() {
-		read.Since = opt.Until.Add(-opt.Last)
-	}
+	read.Zone, read.Stdin, read.Getenv = opt.Zone, env.Stdin, env.Getenv
 	read.Columns = map[string]string{}
 	maps.Copy(read.Columns, c.Columns)
 	maps.Copy(read.Columns, in.read.Columns)

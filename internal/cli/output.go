@@ -126,9 +126,7 @@ func writeJSON(w io.Writer, value findings) error {
 	if err != nil {
 		return err
 	}
-	unsafe := func(r rune) bool {
-		return r >= unicode.MaxASCII && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
-	}
+	unsafe := func(r rune) bool { return r >= unicode.MaxASCII && steers(r) }
 	out := bufio.NewWriter(w) // it keeps the first error for Flush
 	for i := bytes.IndexFunc(data, unsafe); i >= 0; i = bytes.IndexFunc(data, unsafe) {
 		r, size := utf8.DecodeRune(data[i:])

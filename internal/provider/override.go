@@ -119,11 +119,10 @@ func (o MeterOverride) apply(m *Meter) {
 	if o.Window > 0 {
 		m.Window = o.Window
 	}
-	final := &m.Admit
 	if m.Settle != nil {
 		m.Settle = new(*m.Settle) // the built-in formulas are shared
-		final = m.Settle
 	}
+	final := m.Standing()
 	if o.Input != nil {
 		final.Input = *o.Input
 	}

@@ -78,13 +78,16 @@ func (f *Formula) Of(s Size) float64 {
 	return charge + float64(s.Output)
 }
 
-// Final returns the charge that stands once the attempt has ended.
-func (m *Meter) Final(s Size) float64 {
+// Standing returns the formula of the charge that stands once the attempt has ended.
+func (m *Meter) Standing() *Formula {
 	if m.Settle != nil {
-		return m.Settle.Of(s)
+		return m.Settle
 	}
-	return m.Admit.Of(s)
+	return &m.Admit
 }
+
+// Final returns that charge.
+func (m *Meter) Final(s Size) float64 { return m.Standing().Of(s) }
 
 // Charges returns what an attempt takes at its start, and what stands at its end.
 func (r *Rule) Charges(s Size) (reserved, final bucket.Charge) {

@@ -10,7 +10,7 @@ import (
 
 func TestAQuarterOfAttemptsAreThrottledAndTheyEndInOrder(t *testing.T) {
 	var attempts, throttled, last int64
-	simulate(traceAttempts, func(a *attempt) {
+	busyWeek.simulate(traceAttempts, func(a *attempt) {
 		if attempts++; a.exhausted != record.NoBudget {
 			throttled++
 		}
@@ -27,13 +27,13 @@ func TestAQuarterOfAttemptsAreThrottledAndTheyEndInOrder(t *testing.T) {
 func TestEveryFormatHoldsTheSameAttempts(t *testing.T) {
 	const n = 500
 	var want int64
-	simulate(n, func(a *attempt) {
+	busyWeek.simulate(n, func(a *attempt) {
 		if a.exhausted == record.NoBudget {
 			want += a.input
 		}
 	})
 	// These are the inputs that are made without DuckDB.
-	for _, in := range []input{compared[1], compared[2], compared[3], otherFormats[0], otherFormats[2], shapes[6], shapes[7]} {
+	for _, in := range []input{traces[0], traces[1], traces[2], otherFormats[0], otherFormats[2], shapes[6], shapes[7]} {
 		in.attempts = n
 		path, err := in.prepare(t.TempDir())
 		into := table.New(table.Options{})

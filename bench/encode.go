@@ -35,11 +35,11 @@ func (a *attempt) conversationID() string {
 	return h[:8] + "-" + h[8:12] + "-" + h[12:16] + "-" + h[16:20] + "-" + h[20:]
 }
 
-func writeCSV(w io.Writer, n int) error {
+func (t *traffic) writeCSV(w io.Writer, n int) error {
 	out := bufio.NewWriterSize(w, 1<<20)
 	_, _ = out.WriteString(csvHeader + "\n") // Flush reports any error
 	var line []byte
-	simulate(n, func(a *attempt) {
+	t.simulate(n, func(a *attempt) {
 		served := a.exhausted == record.NoBudget
 		text := func(s string, known bool) {
 			if line = append(line, ','); known {
@@ -121,13 +121,13 @@ func writeOTLP(w io.Writer, n, batch int, encode func(service string, spans []ot
 		}
 		pending[service] = pending[service][:0]
 	}
-	simulate(n, func(a *attempt) {
+	busyWeek.simulate(n, func(a *attempt) {
 		pair := a.spans()
 		if pending[a.service] = append(pending[a.service], pair[:]...); len(pending[a.service]) >= batch {
 			flush(a.service)
 		}
 	})
-	for _, m := range models {
+	for _, m := range busyWeek.models {
 		flush(m.service)
 	}
 	return err

@@ -30,9 +30,14 @@ const (
 	shapeAttempts = 1_000_000
 )
 
-// compared are the inputs that DuckDB's summary can read too.
-var compared = []input{
-	{"calls.parquet", "Parquet call log", logAttempts, callLog("*", "")},
+// callLogs and traces are the inputs that DuckDB's summary can read too.
+var callLogs = []input{
+	{"calls.parquet", "Parquet call log: a week, six pools", logAttempts, busyWeek.callLog("*", "")},
+	{"six-weeks.parquet", "Parquet call log: six weeks, four pools, outside traffic", logAttempts, sixWeeks.callLog("*", "")},
+	{"one-pool.parquet", "Parquet call log: a week, one pool", logAttempts, onePool.callLog("*", "")},
+}
+
+var traces = []input{
 	{"spans.jsonl", "OTLP JSON Lines", traceAttempts, file(jsonLines)},
 	{"spans.jsonl.zst", "OTLP JSON Lines, zstd", traceAttempts, compressed(func(w io.Writer) (io.WriteCloser, error) { return zstd.NewWriter(w) })},
 	{"spans.jsonl.gz", "OTLP JSON Lines, gzip", traceAttempts, compressed(func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil })},
@@ -41,24 +46,24 @@ var compared = []input{
 var otherFormats = []input{
 	{"spans.pb", "OTLP protobuf", traceAttempts, file(func(w io.Writer, n int) error { return writeOTLP(w, n, spansPerRequest, protoFrame) })},
 	{"otel_traces.parquet", "Span table in Parquet", traceAttempts, spanTable},
-	{"calls.csv", "CSV call log", shapeAttempts, file(writeCSV)},
+	{"calls.csv", "CSV call log", shapeAttempts, file(busyWeek.writeCSV)},
 	{"small.jsonl", "A small file, OTLP JSON Lines", 200, file(jsonLines)},
 }
 
 var shapes = []input{
-	{"plain.parquet", "Parquet call log", shapeAttempts, callLog("*", "")},
-	{"shuffled.parquet", "Shuffled rows", shapeAttempts, callLog("*", "ORDER BY hash(call_id, retries)")},
-	{"pools.parquet", "5,000 pools", shapeAttempts, callLog("* REPLACE ('model-' || hash(conversation_id) % 5000 AS model, 'openai' AS provider)", "")},
-	{"single-turns.parquet", "A conversation per call", shapeAttempts, callLog("* REPLACE (call_id AS conversation_id)", "")},
-	{"endless.parquet", "One endless conversation", shapeAttempts, callLog("* REPLACE ('only' AS conversation_id)", "")},
-	{"refused.parquet", "Every attempt refused", shapeAttempts, callLog(
+	{"plain.parquet", "Parquet call log", shapeAttempts, busyWeek.callLog("*", "")},
+	{"shuffled.parquet", "Shuffled rows", shapeAttempts, busyWeek.callLog("*", "ORDER BY hash(call_id, retries)")},
+	{"pools.parquet", "5,000 pools", shapeAttempts, busyWeek.callLog("* REPLACE ('model-' || hash(conversation_id) % 5000 AS model, 'openai' AS provider)", "")},
+	{"single-turns.parquet", "A conversation per call", shapeAttempts, busyWeek.callLog("* REPLACE (call_id AS conversation_id)", "")},
+	{"endless.parquet", "One endless conversation", shapeAttempts, busyWeek.callLog("* REPLACE ('only' AS conversation_id)", "")},
+	{"refused.parquet", "Every attempt refused", shapeAttempts, busyWeek.callLog(
 		"* REPLACE (429 AS status, 'tpm' AS limit_exhausted, NULL::BIGINT AS input_tokens, NULL::BIGINT AS output_tokens, NULL::BIGINT AS cache_read_tokens)", "")},
 	{"many-files", "10,000 small files", 100_000, manyFiles},
 	{"one-line.json", "One huge line", traceAttempts, file(oneLine)},
 }
 
 var scaled = []input{
-	{"calls-10m.parquet", "Parquet call log", 10_000_000, callLog("*", "")},
+	{"calls-10m.parquet", "Parquet call log", 10_000_000, busyWeek.callLog("*", "")},
 	{"calls-100m.parquet", "Parquet call log", 100_000_000, repeated("calls-10m.parquet", 10_000_000)},
 }
 
@@ -128,7 +133,7 @@ func manyFiles(path string, n int) error {
 }
 
 // callLog has DuckDB write a Parquet file, so that it is another tool's and not ours.
-func callLog(columns, order string) func(string, int) error {
+func (t *traffic) callLog(columns, order string) func(string, int) error {
 	var types []string
 	for i, name := range strings.Split(csvHeader, ",") {
 		kind := "BIGINT"
@@ -139,7 +144,7 @@ func callLog(columns, order string) func(string, int) error {
 		}
 		types = append(types, fmt.Sprintf("'%s': '%s'", name, kind))
 	}
-	return viaDuckDB(writeCSV, fmt.Sprintf("SELECT %s FROM read_csv('/dev/stdin', header = true, auto_detect = false, columns = {%s}) %s", columns, strings.Join(types, ", "), order))
+	return viaDuckDB(t.writeCSV, fmt.Sprintf("SELECT %s FROM read_csv('/dev/stdin', header = true, auto_detect = false, columns = {%s}) %s", columns, strings.Join(types, ", "), order))
 }
 
 // repeated makes a log from copies of the shorter one beside it, each nine days

@@ -36,7 +36,7 @@ func main() {
 }
 
 func (b *bench) run(wide, huge, generateOnly bool) error {
-	inputs, tables := slices.Concat(compared, otherFormats), []func() error{b.besideDuckDB, func() error { return b.alone(compared[1:2], otherFormats) }}
+	inputs, tables := slices.Concat(callLogs, traces, otherFormats), []func() error{b.besideDuckDB, func() error { return b.alone(traces[:1], otherFormats) }}
 	if huge {
 		inputs, tables = append(inputs, scaled...), append(tables, func() error { return b.alone(scaled) })
 	}
@@ -88,7 +88,7 @@ func seconds(d time.Duration) string {
 
 func (b *bench) besideDuckDB() error {
 	header("ratelog s", "DuckDB s", "Times as fast", "ratelog CPU s", "DuckDB CPU s", "ratelog MiB", "DuckDB MiB", "Share of memory")
-	for _, in := range compared {
+	for _, in := range slices.Concat(callLogs, traces) {
 		path := filepath.Join(b.dir, in.name)
 		t, err := measure(b.runs, []string{b.ratelog, "report", path}, []string{b.summary, path})
 		if err != nil {
@@ -124,7 +124,7 @@ func (b *bench) everyCommand() error {
 	converted := filepath.Join(b.dir, "converted.parquet")
 	defer os.Remove(converted)
 	header("`report` s", "`case` s", "`replay` s", "`explain` s", "`convert` s", "Most MiB")
-	for _, in := range slices.Concat(compared[1:], otherFormats, shapes) {
+	for _, in := range slices.Concat(traces, otherFormats, shapes) {
 		var cells []string
 		var most int64
 		for _, args := range [][]string{{"report"}, {"case"}, {"replay", "--limit", "tpm=2M"}, {"explain"}, {"convert", "-o", converted}} {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 )
 

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/internal/spool"
 	"github.com/ratelog/ratelog/internal/table"
 )
@@ -36,7 +38,7 @@ type analysis struct {
 
 func newAnalysis(ctx context.Context, t *table.Table, opt Options) *analysis {
 	a := &analysis{Options: opt.withDefaults(), ctx: ctx, table: t, unnamed: map[table.ID][]*string{}}
-	a.store = &store{Spool: spool.New(a.Memory)}
+	a.store = &store{Spool: spool.New(t.WorkingMemory())}
 	a.first, a.last = t.Span()
 	if !opt.Until.IsZero() {
 		a.until = table.TimeCell(opt.Until)
@@ -109,7 +111,7 @@ func (a *analysis) eachPool(use func(*pool)) (Period, Coverage, error) {
 	if all.hours == nil {
 		return Period{}, Coverage{}, a.errNoCalls()
 	}
-	return Period{a.time(all.first), a.time(all.last), a.Zone.String()}, a.coverage(&all), a.fillNames()
+	return Period{Start: a.time(all.first), End: a.time(all.last), Zone: a.Zone.String()}, a.coverage(&all), a.fillNames()
 }
 
 func (a *analysis) advance(attempts int64) {

@@ -3,8 +3,10 @@ package analyze
 import (
 	"math"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/provider"
 )
 
 // asks works out what remains of a pool's asks after a remedy. It sizes the
@@ -59,7 +61,7 @@ func (a *asks) pacedAtTarget(b record.Budget) int64 {
 	fails, passes := a.before[b]/3, a.before[b]
 	for passes-fails > max(passes/25, 1) {
 		limit := (fails + passes) / 2
-		if float64(a.simulate(a.sample().calls, setup{limits: provider.Limits{b: limit}, alone: true, maxWait: defaultMaxWait}).failed) <= a.allowed() {
+		if float64(a.simulate(a.sample().calls, setup{limits: quota.Limits{b: limit}, alone: true, maxWait: defaultMaxWait}).failed) <= a.allowed() {
 			passes = limit
 		} else {
 			fails = limit

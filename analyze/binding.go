@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 )
 

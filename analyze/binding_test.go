@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 )
 
@@ -124,7 +126,7 @@ func TestLimitChangesMidLog(t *testing.T) {
 	p := only(t, log, Options{Limits: limits{record.RPM: 5}}) // a stated limit wins
 	b := p.Budgets[record.RPM]
 	known(t, "limit", b.Limit, 100)
-	equal(t, "changes", fmt.Sprint(b.LimitChanges), fmt.Sprint([]LimitChange{{monday, 10, 1}, {after(86_400), 100, 0}}))
+	equal(t, "changes", fmt.Sprint(b.LimitChanges), fmt.Sprint([]LimitChange{{At: monday, Limit: 10, RefusedCalls: 1}, {At: after(86_400), Limit: 100}}))
 	equal(t, "near the limit of their day", b.MinutesNear, 1)
 	withheld(t, "ask", b.Ask)
 	known(t, "cured by", p.Binding.Cured, b.LimitChanges[1])

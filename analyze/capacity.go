@@ -5,6 +5,8 @@ import (
 	"math"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/bucket"
 	"github.com/ratelog/ratelog/internal/provider"

@@ -8,8 +8,10 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/bucket"
 	"github.com/ratelog/ratelog/internal/provider"
 )
 
@@ -130,8 +132,8 @@ func TestConcurrencyIsCallsInFlight(t *testing.T) {
 }
 
 func TestRequiredIsTheLeastLimitThatRefusesNothing(t *testing.T) {
-	shapes := []provider.MeterOverride{
-		{}, {Window: time.Second}, {Algorithm: new(bucket.Sliding)}, {Algorithm: new(bucket.Sliding), Window: 10 * time.Second}, {Algorithm: new(bucket.Fixed)},
+	shapes := []quota.Meter{
+		{}, {Window: time.Second}, {Algorithm: quota.Sliding}, {Algorithm: quota.Sliding, Window: 10 * time.Second}, {Algorithm: quota.Fixed},
 	}
 	for seed := range uint64(150) {
 		r := rand.New(rand.NewPCG(seed, 3))
@@ -145,7 +147,7 @@ func TestRequiredIsTheLeastLimitThatRefusesNothing(t *testing.T) {
 		for _, b := range []record.Budget{record.RPM, record.TPM, record.TPD} {
 			opt := Options{Limits: limits{b: 1}}
 			if shape.Budget = b; b != record.TPD {
-				opt.Overrides = provider.Overrides{{Meters: []provider.MeterOverride{shape}}}
+				opt.Overrides = []quota.Override{{Meters: []quota.Meter{shape}}}
 			}
 			required := *only(t, all(log, to(vendor, "claude-sonnet-4")), opt).Budgets[b].Required
 			refusedAt := func(limit int64) int64 {

@@ -2,6 +2,8 @@ package analyze
 
 import (
 	"math"
+
+	. "github.com/ratelog/ratelog/analyze/findings"
 )
 
 const quarterHour = 15 * minuteNS

@@ -1,6 +1,9 @@
 package analyze
 
-import "github.com/ratelog/ratelog/instrument/record"
+import (
+	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/instrument/record"
+)
 
 // mostPoints is the most points of a series over time.
 const mostPoints = 400

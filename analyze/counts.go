@@ -3,6 +3,8 @@ package analyze
 import (
 	"cmp"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/table"
 )
@@ -46,11 +48,11 @@ func (c *counts) countCall(d *draft) {
 	} else {
 		t.FailedCalls = 1
 	}
-	c.totals.add(t)
+	c.totals.Add(t)
 	c.cacheWritten += int64(d.cacheWrite)
 	if d.weight != 1 {
 		c.isSampled = true
-		for i, n := range t.weighable() {
+		for i, n := range weighable(&t) {
 			c.weighted[i] += float64(*n) * float64(d.weight-1)
 		}
 	}
@@ -87,7 +89,7 @@ func (c *counts) countServed(d *draft, t *Totals) {
 	}
 }
 
-func (t *Totals) weighable() [7]*int64 {
+func weighable(t *Totals) [7]*int64 {
 	return [...]*int64{&t.Calls, &t.Attempts, &t.ThrottledAttempts, &t.FailedCalls, &t.InputTokens, &t.OutputTokens, &t.CacheReadTokens}
 }
 
@@ -96,7 +98,7 @@ func (c *counts) weightedTotals() *Totals {
 		return nil
 	}
 	t := c.totals
-	for i, n := range t.weighable() {
+	for i, n := range weighable(&t) {
 		*n += round(c.weighted[i])
 	}
 	return &t

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 )
 

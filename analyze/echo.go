@@ -1,6 +1,8 @@
 package analyze
 
-import "math"
+import (
+	"math"
+)
 
 // An echo finds a drain that follows our own charges. That is a wrong charge
 // rule or unrecorded usage of ours, and not another client.

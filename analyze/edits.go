@@ -1,6 +1,8 @@
 package analyze
 
-import "slices"
+import (
+	"slices"
+)
 
 // capHistory drops the oldest history from calls whose input is over a cap.
 func capHistory(tokens int32) edit {

@@ -8,9 +8,8 @@ import (
 
 	"github.com/ratelog/ratelog/analyze"
 	"github.com/ratelog/ratelog/ingest"
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/provider"
-	"github.com/ratelog/ratelog/internal/table"
 )
 
 // chat is one long message, served, and the same again 8.94 s later, refused.
@@ -19,14 +18,14 @@ const chat = `time,status,input_tokens,output_tokens,request_bytes,conversation_
 2027-01-04T09:00:08.94Z,429,,,32604,c1,b
 `
 
-var options = analyze.Options{Limits: provider.Limits{record.RPM: 6, record.TPM: 10_000}}
+var options = analyze.Options{Limits: quota.Limits{record.RPM: 6, record.TPM: 10_000}}
 
-func load() *table.Table {
-	t := table.New(table.Options{})
-	if err := ingest.Read(context.Background(), []string{"-"}, ingest.Options{Stdin: strings.NewReader(chat)}, t); err != nil {
+func load() *ingest.Log {
+	attempts, err := ingest.Read(context.Background(), []string{"-"}, ingest.Options{Stdin: strings.NewReader(chat)})
+	if err != nil {
 		log.Fatal(err)
 	}
-	return t
+	return attempts
 }
 
 func ExampleRun() {

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/ingest"
+
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/bucket"
 	"github.com/ratelog/ratelog/internal/table"
@@ -15,7 +18,8 @@ import (
 
 // Explain gives the ledger of one attempt: what each budget held, what the
 // attempt needed, who had drained it, and when it would have fitted.
-func Explain(ctx context.Context, t *table.Table, opt Options, s Subject) (*Explanation, error) {
+func Explain(ctx context.Context, log *ingest.Log, opt Options, s Subject) (*Explanation, error) {
+	t := (*table.Table)(log)
 	a := newAnalysis(ctx, t, opt)
 	defer a.store.Close()
 	picked, err := a.find(s)

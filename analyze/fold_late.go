@@ -1,6 +1,9 @@
 package analyze
 
-import "github.com/ratelog/ratelog/internal/table"
+import (
+	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/internal/table"
+)
 
 // An ending says how a failed call was counted. The zero value is no such call.
 type ending uint8
@@ -52,12 +55,12 @@ func (g *gone) take(id table.ID) ending {
 // resume counts the late retries of a call whose demand is already recorded.
 func (p *pool) resume(d *draft) {
 	p.retries.Retries++
-	p.totals.add(Totals{Attempts: int64(d.attempts), ThrottledAttempts: int64(d.refusals)})
+	p.totals.Add(Totals{Attempts: int64(d.attempts), ThrottledAttempts: int64(d.refusals)})
 	p.setAside.ThrottledAttempts += int64(d.refusals)
 	if !d.is(served) {
 		return
 	}
-	p.totals.add(Totals{FailedCalls: -1, InputTokens: int64(d.size.Input), OutputTokens: int64(d.size.Output), CacheReadTokens: int64(d.size.CacheRead)})
+	p.totals.Add(Totals{FailedCalls: -1, InputTokens: int64(d.size.Input), OutputTokens: int64(d.size.Output), CacheReadTokens: int64(d.size.CacheRead)})
 	if d.resumes == endedRefused {
 		p.refusedAndFailed--
 	}

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 )
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 )
 

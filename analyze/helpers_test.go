@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/ingest"
+
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/table"
 )
@@ -71,9 +74,14 @@ func reading(b record.Budget, limit, remaining int64) change {
 	}
 }
 
-func tableOf(tb testing.TB, log []record.Attempt) *table.Table {
+func tableOf(tb testing.TB, log []record.Attempt) *ingest.Log {
 	tb.Helper()
-	t := table.New(table.Options{})
+	return tableWithin(tb, log, 0)
+}
+
+func tableWithin(tb testing.TB, log []record.Attempt, memory int64) *ingest.Log {
+	tb.Helper()
+	t := table.New(table.Options{Memory: memory})
 	tb.Cleanup(func() { t.Close() })
 	b := t.NewBatch()
 	for i := range log {
@@ -83,7 +91,7 @@ func tableOf(tb testing.TB, log []record.Attempt) *table.Table {
 			b.Order++
 		}
 	}
-	return t
+	return (*ingest.Log)(t)
 }
 
 func must(tb testing.TB, err error) {

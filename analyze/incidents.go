@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 )
 

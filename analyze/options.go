@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/ratelog/ratelog/internal/provider"
+	"github.com/ratelog/ratelog/instrument/quota"
 )
 
 // The defaults of Options.
@@ -14,15 +14,14 @@ const (
 	DefaultHeadroom    = 0.2
 	DefaultHorizon     = 30 * 24 * time.Hour
 	defaultSampleCalls = 150_000
-	defaultMemory      = 128 << 20
 )
 
 // Options configure an analysis. The zero value works.
 type Options struct {
 	// Limits are for pools whose logs do not state them. They win over Overrides.
-	Limits provider.Limits
+	Limits quota.Limits
 	// Overrides change the limits, pools and rules of matching traffic.
-	Overrides provider.Overrides
+	Overrides []quota.Override
 	// Pools keeps only the pools that one of these names by provider or model.
 	Pools []string
 
@@ -48,9 +47,6 @@ type Options struct {
 	// SampleCalls is about how many calls a report's what-ifs replay, shared
 	// between the pools of a log.
 	SampleCalls int64
-	// Memory is the budget, in bytes, for the calls being analysed. Beyond it
-	// they go to a temporary file.
-	Memory int64
 }
 
 // Start returns when the period begins, or the zero time if it has no beginning.
@@ -87,6 +83,5 @@ func (o Options) withDefaults() Options {
 	o.Headroom = cmp.Or(o.Headroom, new(DefaultHeadroom))
 	o.Horizon = cmp.Or(o.Horizon, DefaultHorizon)
 	o.SampleCalls = cmp.Or(o.SampleCalls, defaultSampleCalls)
-	o.Memory = cmp.Or(o.Memory, defaultMemory)
 	return o
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sort"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/bucket"
 )

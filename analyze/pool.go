@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/provider"
 	"github.com/ratelog/ratelog/internal/table"
@@ -104,7 +106,7 @@ func (p *pool) accept(d *draft) {
 	}
 	p.countCall(d)
 	if d.setAside() {
-		p.setAside.add(Totals{Calls: 1, ThrottledAttempts: int64(d.refusals), FailedCalls: 1})
+		p.setAside.Add(Totals{Calls: 1, ThrottledAttempts: int64(d.refusals), FailedCalls: 1})
 		p.watch.accept(d, fromNothing)
 		return
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/provider"
 	"github.com/ratelog/ratelog/internal/table"
@@ -27,7 +29,7 @@ func (a *analysis) groups() ([]*group, error) {
 	byKey := map[record.Source]*group{}
 	for _, id := range a.table.Sources() {
 		src := a.table.Source(id)
-		terms := a.Overrides.Terms(src)
+		terms := provider.TermsFor(src, a.Overrides)
 		key := src
 		key.Provider, key.Model = provider.Lookup(src.Provider).Name, terms.Family
 		g := byKey[key]
@@ -42,7 +44,7 @@ func (a *analysis) groups() ([]*group, error) {
 	for _, g := range all {
 		a.name(g)
 	}
-	return choose(all, a.Pools, func(g *group) *PoolID { return &g.PoolID })
+	return Select(all, a.Pools)
 }
 
 // adoptStrays joins a group that holds only failures to the one pool that it can

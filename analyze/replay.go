@@ -8,16 +8,19 @@ import (
 	"slices"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/ingest"
+
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/backoff"
-	"github.com/ratelog/ratelog/internal/provider"
 	"github.com/ratelog/ratelog/internal/table"
 )
 
 // A Scenario is the changes to try in a replay. The zero value changes nothing.
 type Scenario struct {
 	// Limits replace those of the log and the config.
-	Limits provider.Limits
+	Limits quota.Limits
 	// Scale multiplies the traffic.
 	Scale float64
 	// Retry is "none", "sdk" or "backoff". Empty imitates the log's own retries.
@@ -36,7 +39,8 @@ type Scenario struct {
 }
 
 // Replay sends every pool's recorded demand through its provider's rule again, under a scenario.
-func Replay(ctx context.Context, t *table.Table, opt Options, s Scenario) (*ReplayResult, error) {
+func Replay(ctx context.Context, log *ingest.Log, opt Options, s Scenario) (*ReplayResult, error) {
+	t := (*table.Table)(log)
 	a := newAnalysis(ctx, t, opt)
 	defer a.store.Close()
 	r := &ReplayResult{SchemaVersion: SchemaVersion, Scenario: s.describe(), LeftOut: s.Without}
@@ -52,7 +56,7 @@ func Replay(ctx context.Context, t *table.Table, opt Options, s Scenario) (*Repl
 			return
 		}
 		r.Pools = append(r.Pools, found)
-		r.Totals.add(found.Totals)
+		r.Totals.Add(found.Totals)
 		waits.merge(&sim.waits)
 		changed += sim.changed
 	})
@@ -97,7 +101,7 @@ func (p *pool) replay(s Scenario) (ReplayPool, *simulation) {
 	}
 	r.Totals, r.Effect, r.OversizeCalls = sim.totals, sim.effect(1, max(sim.totals.Calls, 1)), sim.neverFits
 	r.ChangedCalls, r.ChangedShare = sim.changed, share(sim.changed, p.totals.Calls-p.setAside.Calls)
-	r.Totals.add(Totals{Calls: p.setAside.Calls, Attempts: p.setAside.Calls, FailedCalls: p.setAside.FailedCalls})
+	r.Totals.Add(Totals{Calls: p.setAside.Calls, Attempts: p.setAside.Calls, FailedCalls: p.setAside.FailedCalls})
 	for b, n := range sim.causes {
 		if n > 0 {
 			if r.Causes == nil {
@@ -114,7 +118,7 @@ func (p *pool) replay(s Scenario) (ReplayPool, *simulation) {
 
 // calibrate replays a log that has refusals, unchanged. If the log gives no limit,
 // those being tried stand in; but a poor match may only mean that they are new.
-func (p *pool) calibrate(tried provider.Limits) *Calibration {
+func (p *pool) calibrate(tried quota.Limits) *Calibration {
 	if p.refusedCalls == 0 || p.isSampled {
 		return nil
 	}

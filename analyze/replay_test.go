@@ -6,8 +6,10 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/provider"
 )
 
 func TestHerd(t *testing.T) {
@@ -26,7 +28,7 @@ func TestHerd(t *testing.T) {
 	between(t, "second wave", jittered[1], 85, 115)
 	between(t, "third wave", jittered[2], 42, 65)
 
-	bySecond := Options{Limits: limits{record.RPM: 60}, Overrides: provider.Overrides{{Meters: []provider.MeterOverride{{Budget: record.RPM, Window: time.Second}}}}}
+	bySecond := Options{Limits: limits{record.RPM: 60}, Overrides: []quota.Override{{Meters: []quota.Meter{{Budget: record.RPM, Window: time.Second}}}}}
 	r := replayed(t, herd, bySecond, Scenario{Pace: true, MaxWait: 5 * time.Minute})
 	equal(t, "paced", r.Totals, Totals{Calls: 201, Attempts: 201, InputTokens: 201_000, OutputTokens: 40_200})
 	equal(t, "last wait", r.Waits.LongestMS, 200_000-797)

@@ -5,6 +5,9 @@ import (
 	"context"
 	"slices"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/ingest"
+
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/table"
 )
@@ -13,7 +16,8 @@ import (
 const chartedPools = 50
 
 // Run analyses every pool of a table.
-func Run(ctx context.Context, t *table.Table, opt Options) (*Result, error) {
+func Run(ctx context.Context, log *ingest.Log, opt Options) (*Result, error) {
+	t := (*table.Table)(log)
 	a := newAnalysis(ctx, t, opt)
 	defer a.store.Close()
 	r := &Result{
@@ -26,7 +30,7 @@ func Run(ctx context.Context, t *table.Table, opt Options) (*Result, error) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		r.Pools = append(r.Pools, found)
-		r.Totals.add(found.Totals)
+		r.Totals.Add(found.Totals)
 	})
 	if err != nil {
 		return nil, err

@@ -12,8 +12,10 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/provider"
 )
 
 func poolNames(r *Result) string {
@@ -50,7 +52,7 @@ func TestPools(t *testing.T) {
 	} {
 		equal(t, pattern, poolNames(analyse(t, log, Options{Pools: []string{pattern}})), want)
 	}
-	joined := provider.Overrides{{Match: record.Source{Provider: "anthropic", Model: "claude-*"}, Pool: "all"}}
+	joined := []quota.Override{{Match: record.Source{Provider: "anthropic", Model: "claude-*"}, Pool: "all"}}
 	equal(t, "joined by the config", poolNames(analyse(t, log, Options{Overrides: joined, Pools: []string{"anthropic"}})), "anthropic/all")
 	_, err := Run(t.Context(), tableOf(t, log), Options{Pools: []string{"llama"}})
 	equal(t, "no match lists the pools", strings.Contains(fmt.Sprint(err), "openai/gpt-4.1@a"), true)
@@ -68,7 +70,7 @@ func TestPeriod(t *testing.T) {
 func TestCostNeedsPrices(t *testing.T) {
 	log := []record.Attempt{with(ok(0, 1_000_000, 100_000), cached(400_000))}
 	withheld(t, "without", only(t, log, Options{}).Cost)
-	prices := provider.Overrides{{Prices: &provider.Prices{Input: 3, Output: 15, CacheRead: new(0.3)}}}
+	prices := []quota.Override{{Prices: &quota.Prices{Input: 3, Output: 15, CacheRead: new(0.3)}}}
 	known(t, "with", only(t, log, Options{Overrides: prices}).Cost, 3.42) // 1.80 + 1.50 + 0.12
 }
 
@@ -101,7 +103,6 @@ func TestResultDependsOnlyOnTheAttempts(t *testing.T) {
 	want := encode(Options{})
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(log), func(i, j int) { log[i], log[j] = log[j], log[i] })
 	equal(t, "shuffled", encode(Options{}) == want, true)
-	equal(t, "spilled to disk", encode(Options{Memory: 1}) == want, true)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	equal(t, "on one core", encode(Options{}) == want, true)
 }
@@ -117,6 +118,6 @@ func TestSampledReplaysTrackTheWholeOne(t *testing.T) {
 func TestFullDiskIsAnError(t *testing.T) {
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
 	t.Setenv("TMP", os.Getenv("TMPDIR"))
-	_, err := Run(t.Context(), tableOf(t, repeat(10_000, 0, 1, small)), Options{Memory: 1})
+	_, err := Run(t.Context(), tableWithin(t, repeat(10_000, 0, 1, small), 500_000), Options{})
 	equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "TMPDIR"), true)
 }

@@ -6,11 +6,13 @@ import (
 	"math/rand/v2"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/agenda"
 	"github.com/ratelog/ratelog/internal/backoff"
 	"github.com/ratelog/ratelog/internal/bucket"
-	"github.com/ratelog/ratelog/internal/provider"
 )
 
 // retrying says how refused calls come back. The zero value is never.
@@ -23,7 +25,7 @@ type retrying struct {
 // A setup is the conditions of one simulation.
 type setup struct {
 	// limits replace the pool's own.
-	limits provider.Limits
+	limits quota.Limits
 	// alone leaves out the budgets that limits does not name.
 	alone bool
 	retry retrying

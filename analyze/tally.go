@@ -4,6 +4,8 @@ import (
 	"iter"
 	"maps"
 	"slices"
+
+	. "github.com/ratelog/ratelog/analyze/findings"
 )
 
 // A tally gives exact quantiles of whole numbers, in memory that grows with

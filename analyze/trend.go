@@ -3,6 +3,8 @@ package analyze
 import (
 	"slices"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 )
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/instrument/record"
 )
 
@@ -110,6 +112,6 @@ func TestChangeIsSplitByItsCause(t *testing.T) {
 
 func TestMissingDayIsAGap(t *testing.T) {
 	log := slices.DeleteFunc(repeat(14*24*20, 0, 180, small), func(a record.Attempt) bool { return a.Start.Day() == 4 })
-	equal(t, "gaps", fmt.Sprint(analyse(t, log, Options{}).Coverage.Gaps), fmt.Sprint([]Interval{{after(2 * 86_400), after(3 * 86_400)}}))
+	equal(t, "gaps", fmt.Sprint(analyse(t, log, Options{}).Coverage.Gaps), fmt.Sprint([]Interval{{Start: after(2 * 86_400), End: after(3 * 86_400)}}))
 	equal(t, "nights and weekends", len(analyse(t, weeksOf(rand.New(rand.NewPCG(1, 1)), "chat", 4000, 4000), Options{}).Coverage.Gaps), 0)
 }

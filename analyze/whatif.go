@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/backoff"
 	"github.com/ratelog/ratelog/internal/provider"
@@ -87,8 +90,8 @@ func (p *pool) remedies(r *Pool, unchanged setup) []trialRemedy {
 	// Waiting cures neither a daily cap nor a call that can never fit.
 	if !daily(r.Binding.Budget) && (p.refusedCalls == 0 || p.causes.oversize.Calls < p.refusedCalls) {
 		list = append(list,
-			trialRemedy{Remedy: Remedy{Kind: "pace"}, setup: setup{maxWait: defaultMaxWait}},
-			trialRemedy{Remedy: Remedy{Kind: "backoff"}, setup: setup{retry: retrying{policy: backoff.Default(), hinted: p.sendsRetryAfter()}}})
+			trialRemedy{Remedy: Remedy{Fix: Fix{Kind: "pace"}}, setup: setup{maxWait: defaultMaxWait}},
+			trialRemedy{Remedy: Remedy{Fix: Fix{Kind: "backoff"}}, setup: setup{retry: retrying{policy: backoff.Default(), hinted: p.sendsRetryAfter()}}})
 	}
 	var input, cache, reserve bool
 	for _, b := range p.enforceable() {
@@ -99,17 +102,17 @@ func (p *pool) remedies(r *Pool, unchanged setup) []trialRemedy {
 		}
 	}
 	if tokens := p.historyCap(); input && tokens > 0 {
-		add(Remedy{Kind: "history_cap", Tokens: tokens}, 0.05, capHistory(clamp32(tokens)))
+		add(Remedy{Fix: Fix{Kind: "history_cap", Tokens: tokens}}, 0.05, capHistory(clamp32(tokens)))
 	}
 	if cache {
-		add(Remedy{Kind: "cache"}, 0, cachePrefix)
+		add(Remedy{Fix: Fix{Kind: "cache"}}, 0, cachePrefix)
 	}
 	if reserve && p.retries.caps.n > 0 {
 		tokens := roundUp(1.25 * float64(max(p.retries.outputs.quantile(0.99), 1)))
-		add(Remedy{Kind: "max_tokens", Tokens: tokens}, 0.5, capOutput(clamp32(tokens)))
+		add(Remedy{Fix: Fix{Kind: "max_tokens", Tokens: tokens}}, 0.5, capOutput(clamp32(tokens)))
 	}
 	if service := movable(r.Who); service != "" {
-		add(Remedy{Kind: "move_service", Service: service}, 0.02, p.without(service))
+		add(Remedy{Fix: Fix{Kind: "move_service", Service: service}}, 0.02, p.without(service))
 	}
 	return list
 }
@@ -169,7 +172,7 @@ func (p *pool) curve(r *Pool, retry retrying) (record.Budget, []CurvePoint) {
 	var curve []CurvePoint
 	for i := range int64(points) {
 		if limit := low + (high-low)*i/points; i == 0 || limit > curve[len(curve)-1].Limit {
-			refused := p.simulate(s.calls, setup{limits: provider.Limits{b: limit}, alone: true, retry: retry}).effect(s.scale, r.Demand.Calls)
+			refused := p.simulate(s.calls, setup{limits: quota.Limits{b: limit}, alone: true, retry: retry}).effect(s.scale, r.Demand.Calls)
 			curve = append(curve, CurvePoint{limit, refused.RefusedShare})
 		}
 	}

@@ -10,20 +10,22 @@ import (
 	"testing/fstest"
 	"time"
 
+	. "github.com/ratelog/ratelog/analyze/findings"
+
 	"github.com/ratelog/ratelog/ingest"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/shareddata"
-	"github.com/ratelog/ratelog/internal/table"
 )
 
 // The expected figures are those that the data's SOURCES.md gives, computed independently.
 
-func readFile(t *testing.T, path string, opt ingest.Options, keepText bool) *table.Table {
+func readFile(t *testing.T, path string, opt ingest.Options, keepIDs bool) *ingest.Log {
 	t.Helper()
-	into := table.New(table.Options{KeepText: keepText})
-	t.Cleanup(func() { into.Close() })
-	must(t, ingest.Read(t.Context(), []string{path}, opt, into))
-	return into
+	opt.KeepIDs = keepIDs
+	log, err := ingest.Read(t.Context(), []string{path}, opt)
+	must(t, err)
+	t.Cleanup(func() { log.Close() })
+	return log
 }
 
 type figures struct{ sliding, calendar, p50, p90, bucket int64 }
@@ -54,7 +56,7 @@ func TestProductionTraces(t *testing.T) {
 		var parquet bytes.Buffer
 		must(t, ingest.Write(&parquet, source, ingest.WriteOptions{Format: ingest.Parquet}))
 		converted := readFile(t, "calls", ingest.Options{FS: fstest.MapFS{"calls": {Data: parquet.Bytes()}}}, false)
-		for _, input := range []*table.Table{source, converted} {
+		for _, input := range []*ingest.Log{source, converted} {
 			r, err := Run(t.Context(), input, Options{Limits: limits{record.ITPM: 1e9, record.OTPM: 1e9}})
 			must(t, err)
 			equal(t, name, r.Totals, want.totals)

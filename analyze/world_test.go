@@ -10,8 +10,8 @@ import (
 	"sort"
 	"time"
 
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/provider"
 )
 
 // This file simulates a provider and its clients. It has its own token bucket,
@@ -27,7 +27,7 @@ type want struct {
 	foreign         bool // absent from the log
 }
 
-type limits = provider.Limits
+type limits = quota.Limits
 
 // evidence is how much a simulated provider says.
 type evidence int

@@ -3,9 +3,9 @@ package main
 import (
 	"testing"
 
+	"github.com/ratelog/ratelog/analyze"
 	"github.com/ratelog/ratelog/ingest"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/table"
 )
 
 func TestAQuarterOfAttemptsAreThrottledAndTheyEndInOrder(t *testing.T) {
@@ -36,23 +36,20 @@ func TestEveryFormatHoldsTheSameAttempts(t *testing.T) {
 	for _, in := range []input{traces[0], traces[1], traces[2], otherFormats[0], otherFormats[2], shapes[6], shapes[7]} {
 		in.attempts = n
 		path, err := in.prepare(t.TempDir())
-		into := table.New(table.Options{})
-		defer into.Close()
-		if err == nil {
-			err = ingest.Read(t.Context(), []string{path}, ingest.Options{}, into)
-		}
 		if err != nil {
 			t.Fatal(err)
 		}
-		var got int64
-		_, err = into.Scan(table.Selection{Sources: into.Sources()}, func(rows []table.Row) error {
-			for i := range rows {
-				got += rows[i].Count(table.Input).Or(0)
-			}
-			return nil
-		})
-		if err != nil || into.Len() != n || got != want {
-			t.Errorf("%s: got %d attempts and %d tokens, %v; want %d and %d", in.name, into.Len(), got, err, n, want)
+		log, err := ingest.Read(t.Context(), []string{path}, ingest.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer log.Close()
+		r, err := analyze.Run(t.Context(), log, analyze.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := r.Totals; got.Attempts != n || got.InputTokens != want {
+			t.Errorf("%s: got %d attempts and %d tokens; want %d and %d", in.name, got.Attempts, got.InputTokens, n, want)
 		}
 	}
 }

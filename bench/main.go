@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/ratelog/ratelog/internal/prose"
 )
 
 type bench struct {
@@ -72,11 +74,7 @@ func header(columns ...string) {
 }
 
 func (in input) row(cells ...string) {
-	attempts := fmt.Sprint(in.attempts)
-	for at := len(attempts) - 3; at > 0; at -= 3 {
-		attempts = attempts[:at] + "," + attempts[at:]
-	}
-	fmt.Printf("| %s | %s | %s |\n", in.title, attempts, strings.Join(cells, " | "))
+	fmt.Printf("| %s | %s | %s |\n", in.title, prose.Count(in.attempts), strings.Join(cells, " | "))
 }
 
 func seconds(d time.Duration) string {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/ratelog/ratelog/ingest"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/table"
 )
 
 const at = "2026-03-02T12:00:00Z"
@@ -185,11 +184,7 @@ func TestParquetOfAnotherWriter(t *testing.T) {
 
 func TestRowGroupsOutsideThePeriodAreNotRead(t *testing.T) {
 	var file bytes.Buffer
-	source := table.New(table.Options{KeepText: true})
-	defer source.Close()
-	if err := ingest.Read(t.Context(), []string{"-"}, ingest.Options{Stdin: bytes.NewReader(foreignParquet(t, 140_000))}, source); err != nil {
-		t.Fatal(err)
-	}
+	source := open(t, ingest.Options{Stdin: bytes.NewReader(foreignParquet(t, 140_000))}, "-")
 	if err := ingest.Write(&file, source, ingest.WriteOptions{}); err != nil {
 		t.Fatal(err)
 	}
@@ -212,12 +207,8 @@ func TestConvertedTextStaysText(t *testing.T) {
 	if strings.Contains(got[0].Model, "\x1b") || got[1].Conversation == got[2].Conversation || len(got[1].Conversation) > 255 {
 		t.Errorf("got %+v", got)
 	}
-	source := table.New(table.Options{KeepText: true})
-	defer source.Close()
+	source := open(t, ingest.Options{}, path)
 	var file bytes.Buffer
-	if err := ingest.Read(t.Context(), []string{path}, ingest.Options{}, source); err != nil {
-		t.Fatal(err)
-	}
 	if err := ingest.Write(&file, source, ingest.WriteOptions{Format: ingest.CSV}); err != nil || !strings.Contains(file.String(), ",'=cmd(),") {
 		t.Errorf("got %s, %v", &file, err)
 	}
@@ -234,5 +225,17 @@ func TestStoredCallLogsOpenWhole(t *testing.T) {
 	newer := foreignParquet(t, 1, parquet.KeyValueMetadata("ratelog.format.version", "2"))
 	if _, err := tryText(t, ingest.Options{}, string(newer)); err == nil || !strings.Contains(err.Error(), "upgrade ratelog") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLogWithoutItsIDsIsNotWritten(t *testing.T) {
+	log, err := ingest.Read(t.Context(), []string{"testdata/spans.pb"}, ingest.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	var file bytes.Buffer
+	if err := ingest.Write(&file, log, ingest.WriteOptions{}); err == nil || !strings.Contains(err.Error(), "KeepIDs") || file.Len() > 0 {
+		t.Errorf("got %d bytes, %v", file.Len(), err)
 	}
 }

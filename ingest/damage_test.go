@@ -156,11 +156,7 @@ func TestResultsDependOnNeitherCoresNorMemory(t *testing.T) {
 		t.Fatalf("got %+v from %+v", got, want.Origin)
 	}
 	runtime.GOMAXPROCS(5)
-	spilled := table.New(table.Options{KeepText: true, Memory: 1})
-	defer spilled.Close()
-	if err := ingest.Read(t.Context(), []string{dir}, ingest.Options{}, spilled); err != nil {
-		t.Fatal(err)
-	}
+	spilled := open(t, ingest.Options{Memory: 1}, dir)
 	if !slices.Equal(logOf(t, spilled).attempts, want.attempts) {
 		t.Error("the attempts or their order differ")
 	}
@@ -170,13 +166,11 @@ func TestReadingStopsWhenCanceled(t *testing.T) {
 	pipe, writer := io.Pipe()
 	defer writer.Close()
 	ctx, cancel := context.WithCancel(t.Context())
-	into := table.New(table.Options{})
-	defer into.Close()
 	go func() {
 		_, _ = writer.Write([]byte("time\n")) // returns once the reader waits for more
 		cancel()
 	}()
-	if err := ingest.Read(ctx, []string{"-"}, ingest.Options{Stdin: pipe}, into); !errors.Is(err, context.Canceled) {
+	if _, err := ingest.Read(ctx, []string{"-"}, ingest.Options{Stdin: pipe}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

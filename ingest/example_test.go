@@ -7,29 +7,31 @@ import (
 	"strings"
 
 	"github.com/ratelog/ratelog/ingest"
-	"github.com/ratelog/ratelog/internal/table"
 )
 
+// calls is a log as a spreadsheet saves it.
+const calls = "TIMESTAMP,ContextTokens,GeneratedTokens\n2026-03-02 12:00:00,8151,344\n"
+
 func ExampleRead() {
-	attempts := table.New(table.Options{})
-	defer attempts.Close()
-	if err := ingest.Read(context.Background(), []string{"testdata/spans.pb"}, ingest.Options{}, attempts); err != nil {
+	// An input is a file, a folder, a ClickHouse URL or, as here, "-".
+	log, err := ingest.Read(context.Background(), []string{"-"}, ingest.Options{Stdin: strings.NewReader(calls)})
+	if err != nil {
 		fmt.Println(err)
 		return
 	}
-	fmt.Println(attempts.Len(), attempts.Origin.Formats, attempts.Origin.Dialects)
-	// Output: 26 [OTLP protobuf] [OpenTelemetry GenAI]
+	defer log.Close()
+	fmt.Println(log.Len(), log.Origin.Formats)
+	// Output: 1 [CSV call log]
 }
 
 func ExampleWrite() {
-	attempts := table.New(table.Options{KeepText: true})
-	defer attempts.Close()
-	log := strings.NewReader("TIMESTAMP,ContextTokens,GeneratedTokens\n2026-03-02 12:00:00,8151,344\n")
-	err := ingest.Read(context.Background(), []string{"-"}, ingest.Options{Stdin: log}, attempts)
-	if err == nil {
-		err = ingest.Write(os.Stdout, attempts, ingest.WriteOptions{Format: ingest.JSONLines})
-	}
+	log, err := ingest.Read(context.Background(), []string{"-"}, ingest.Options{Stdin: strings.NewReader(calls), KeepIDs: true})
 	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer log.Close()
+	if err := ingest.Write(os.Stdout, log, ingest.WriteOptions{Format: ingest.JSONLines}); err != nil {
 		fmt.Println(err)
 	}
 	// Output: {"ratelog_format":1,"time":"2026-03-02T12:00:00Z","outcome":"ok","input_tokens":8151,"output_tokens":344,"ratelog_origin":"{\"files\":0,\"skipped\":0,\"duplicates\":0}"}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/ratelog/ratelog/ingest"
+	"github.com/ratelog/ratelog/ingest/origin"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/table"
 )
@@ -18,21 +19,35 @@ var quietLog = stdlog.New(io.Discard, "", 0)
 // A log is what reading gave.
 type log struct {
 	attempts []record.Attempt
-	table.Origin
+	origin.Origin
 }
 
 func tryRead(tb testing.TB, opt ingest.Options, inputs ...string) (log, error) {
 	tb.Helper()
-	into := table.New(table.Options{KeepText: true})
-	defer into.Close()
-	if err := ingest.Read(tb.Context(), inputs, opt, into); err != nil {
+	opt.KeepIDs = true
+	read, err := ingest.Read(tb.Context(), inputs, opt)
+	if err != nil {
 		return log{}, err
 	}
-	return logOf(tb, into), nil
+	defer read.Close()
+	return logOf(tb, read), nil
 }
 
-func logOf(tb testing.TB, t *table.Table) log {
+// open reads a log with its ids, and closes it when the test ends.
+func open(tb testing.TB, opt ingest.Options, inputs ...string) *ingest.Log {
 	tb.Helper()
+	opt.KeepIDs = true
+	read, err := ingest.Read(tb.Context(), inputs, opt)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { read.Close() })
+	return read
+}
+
+func logOf(tb testing.TB, read *ingest.Log) log {
+	tb.Helper()
+	t := (*table.Table)(read)
 	l := log{Origin: t.Origin}
 	repeats, err := t.Scan(table.Selection{Sources: t.Sources()}, func(rows []table.Row) error {
 		for i := range rows {

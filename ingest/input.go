@@ -17,6 +17,7 @@ import (
 
 	"github.com/ratelog/ratelog/ingest/internal/clickhouse"
 	"github.com/ratelog/ratelog/ingest/internal/flat"
+	"github.com/ratelog/ratelog/ingest/origin"
 	"github.com/ratelog/ratelog/internal/table"
 )
 
@@ -49,7 +50,7 @@ type input struct {
 	tally    flat.Tally
 	spans    int64
 	skipped  int64
-	problems []table.Problem
+	problems []origin.Problem
 	// passedOver is set if data outside the period was not read.
 	passedOver bool
 }
@@ -64,9 +65,9 @@ func (in *input) skip(line int64, reason error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.skipped++
-	at, _ := slices.BinarySearchFunc(in.problems, line+1, func(p table.Problem, line int64) int { return cmp.Compare(p.Line, line) })
+	at, _ := slices.BinarySearchFunc(in.problems, line+1, func(p origin.Problem, line int64) int { return cmp.Compare(p.Line, line) })
 	if at < maxProblems {
-		in.problems = slices.Insert(in.problems, at, table.Problem{File: table.Printable(in.name), Line: line, Reason: reason.Error()})
+		in.problems = slices.Insert(in.problems, at, origin.Problem{File: table.Printable(in.name), Line: line, Reason: reason.Error()})
 		in.problems = in.problems[:min(len(in.problems), maxProblems)]
 	}
 }

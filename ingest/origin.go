@@ -10,6 +10,8 @@ import (
 	"github.com/ratelog/ratelog/ingest/internal/flat"
 	"github.com/ratelog/ratelog/ingest/internal/scalar"
 	"github.com/ratelog/ratelog/ingest/internal/tree"
+	"github.com/ratelog/ratelog/ingest/origin"
+	"github.com/ratelog/ratelog/internal/prose"
 	"github.com/ratelog/ratelog/internal/table"
 )
 
@@ -62,8 +64,8 @@ func (r *run) checkInputs() error {
 	return nil
 }
 
-func (r *run) origin(counted tree.Result) table.Origin {
-	o := table.Origin{Duplicates: counted.Duplicates, OtherSpans: counted.Others, Dialects: counted.Dialects.Names()}
+func (r *run) describe(counted tree.Result) origin.Origin {
+	o := origin.Origin{Duplicates: counted.Duplicates, OtherSpans: counted.Others, Dialects: counted.Dialects.Names()}
 	var foreign []*input
 	var fromCache int64
 	for _, in := range r.inputs {
@@ -150,9 +152,4 @@ func (r *run) noCalls() error {
 	return fmt.Errorf("%w in %s: %s", ErrNoCalls, where, found)
 }
 
-func plural(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func plural(n int64, noun string) string { return prose.Counted(n, noun, noun+"s") }

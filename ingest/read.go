@@ -1,5 +1,5 @@
-// Package ingest reads traces and call logs into a table of attempts, and writes
-// such a table as a call log. It tells every format by its content, decodes in
+// Package ingest reads traces and call logs into a [Log] of attempts, and writes
+// a Log as a call log. It tells every format by its content, decodes in
 // parallel, and counts what it has to leave out.
 package ingest
 
@@ -39,6 +39,11 @@ type Options struct {
 	FS fs.FS
 	// Getenv looks up a database's credentials.
 	Getenv func(string) string
+	// Memory is how many bytes the log and an analysis of it may hold before they
+	// use a temporary file. Zero means DefaultMemory.
+	Memory int64
+	// KeepIDs keeps the text of every identifier, which only Write needs.
+	KeepIDs bool
 	// Progress is told how many bytes have been read, and of how many, or 0 if
 	// that is unknown. It is called from one goroutine at a time.
 	Progress func(done, total int64)
@@ -72,15 +77,22 @@ type run struct {
 	done, total int64
 }
 
-// Read adds the attempts in the inputs to a table, and fills in its Origin. An
+// Read returns the attempts in the inputs as a log, which the caller closes. An
 // input is a file, a folder, "-" or a ClickHouse URL. A bad record is skipped and
 // counted. An unreadable file is an error, and so are inputs with no LLM call.
-func Read(ctx context.Context, inputs []string, opt Options, into *table.Table) (err error) {
+func Read(ctx context.Context, inputs []string, opt Options) (*Log, error) {
 	if err := CheckColumns(opt.Columns); err != nil {
-		return err
+		return nil, err
 	}
-	r := &run{Options: opt, table: into, schema: flat.NewSchema(opt.Columns), spans: tree.NewStore(into.Memory() / 2)}
-	defer func() { err = errors.Join(err, r.spans.Close()) }()
+	t := table.New(table.Options{Memory: opt.Memory, KeepText: opt.KeepIDs})
+	r := &run{Options: opt, table: t, schema: flat.NewSchema(opt.Columns), spans: tree.NewStore(t.WorkingMemory())}
+	if err := errors.Join(r.fill(ctx, inputs), r.spans.Close()); err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return (*Log)(t), nil
+}
+
+func (r *run) fill(ctx context.Context, inputs []string) error {
 	if err := r.list(inputs); err != nil {
 		return err
 	}
@@ -90,12 +102,12 @@ func Read(ctx context.Context, inputs []string, opt Options, into *table.Table) 
 	if err := r.checkInputs(); err != nil {
 		return err
 	}
-	counted, err := r.spans.Resolve(ctx, into, r.defaults())
+	counted, err := r.spans.Resolve(ctx, r.table, r.defaults())
 	if err != nil {
 		return err
 	}
-	into.Origin = r.origin(counted)
-	if into.Len() == 0 {
+	r.table.Origin = r.describe(counted)
+	if r.table.Len() == 0 {
 		return r.noCalls()
 	}
 	return nil

@@ -12,7 +12,6 @@ import (
 
 	"github.com/ratelog/ratelog/ingest"
 	"github.com/ratelog/ratelog/internal/shareddata"
-	"github.com/ratelog/ratelog/internal/table"
 )
 
 type truth struct {
@@ -83,11 +82,7 @@ func TestAConvertedExportReadsAsItsSource(t *testing.T) {
 
 func checkRoundTrip(t *testing.T, opt ingest.Options, inputs ...string) {
 	t.Helper()
-	source := table.New(table.Options{KeepText: true})
-	defer source.Close()
-	if err := ingest.Read(t.Context(), inputs, opt, source); err != nil {
-		t.Fatal(err)
-	}
+	source := open(t, opt, inputs...)
 	want := logOf(t, source)
 	for _, format := range []ingest.Format{ingest.Parquet, ingest.CSV, ingest.JSONLines} {
 		var file bytes.Buffer

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -19,24 +20,27 @@ const (
 	JSONLines Format = "jsonl"
 )
 
-// WriteOptions say what to write. The zero value is all of the table, as Parquet.
+// WriteOptions say what to write. The zero value is all of the log, as Parquet.
 type WriteOptions struct {
 	Format Format
 	// Since and Until bound the attempts' starts: Since is included and Until is not.
 	Since, Until time.Time
 }
 
-// Write writes a table as a call log, in order of time and without repeats.
-// Reading the log gives the same attempts, and the same counts of what was lost.
-// The table must have been made with KeepText.
-func Write(w io.Writer, from *table.Table, opt WriteOptions) error {
+// Write writes a log as a call log, in order of time and without repeats.
+// Reading that gives the same attempts, and the same counts of what was lost.
+// The log must have been read with Options.KeepIDs.
+func Write(w io.Writer, log *Log, opt WriteOptions) error {
+	if !log.table().KeepsText() {
+		return errors.New("this log has no ids to write; read it with Options.KeepIDs")
+	}
 	var bounds [2]int64
 	for i, t := range [...]time.Time{opt.Since, opt.Until} {
 		if !t.IsZero() {
 			bounds[i] = table.TimeCell(t)
 		}
 	}
-	export, err := flat.NewExport(from, bounds[0], bounds[1])
+	export, err := flat.NewExport(log.table(), bounds[0], bounds[1])
 	switch {
 	case err != nil:
 		return err

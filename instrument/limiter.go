@@ -7,9 +7,9 @@ import (
 	"maps"
 	"time"
 
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/pace"
-	"github.com/ratelog/ratelog/internal/provider"
 )
 
 // Limiter says how calls are paced. The zero value is ready to use, and learns the
@@ -52,10 +52,10 @@ func (l *Limiter) build() *pace.Limiter {
 		built.Share = l.Share
 	}
 	for _, q := range l.Quotas {
-		o := provider.Override{Match: record.Source{Provider: q.Provider, Model: q.Model}, Limits: maps.Clone(q.Limits)}
+		o := quota.Override{Match: record.Source{Provider: q.Provider, Model: q.Model}, Limits: maps.Clone(q.Limits)}
 		maps.DeleteFunc(o.Limits, func(_ record.Budget, limit int64) bool { return limit <= 0 })
 		if q.RequestWindow > 0 {
-			o.Meters = []provider.MeterOverride{{Budget: record.RPM, Window: q.RequestWindow}}
+			o.Meters = []quota.Meter{{Budget: record.RPM, Window: q.RequestWindow}}
 		}
 		built.Overrides = append(built.Overrides, o)
 	}

@@ -1,15 +1,15 @@
 package report
 
 import (
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
 
-func addBaseline(d *doc.Document, b *analyze.Baseline, c clock) {
+func addBaseline(d *doc.Document, b *findings.Baseline, c clock) {
 	if b == nil {
 		return
 	}
-	changes := each(first(b.Pools, mostOverview), func(p analyze.PoolChange) text { return "*" + name(p.Name) + ":* " + poolChange(p) })
+	changes := each(first(b.Pools, mostOverview), func(p findings.PoolChange) text { return "*" + name(p.Name) + ":* " + poolChange(p) })
 	if more := len(b.Pools) - len(changes); more > 0 {
 		changes = append(changes, some(more, "more pool")+" changed; the JSON result has them all.")
 	}
@@ -20,14 +20,14 @@ func addBaseline(d *doc.Document, b *analyze.Baseline, c clock) {
 			when(b.Uneven, "They differ in length: traffic is compared by the hour, and the longer has had more chances to peak."))))
 }
 
-func poolChange(c analyze.PoolChange) text {
+func poolChange(c findings.PoolChange) text {
 	switch {
 	case c.Before == nil && c.After != nil:
 		return "New, with " + some(c.After.Calls, "call") + " and " + count(c.After.RefusedCalls) + " refused."
 	case c.After == nil:
 		return "No calls in this period."
 	}
-	standing := func(s *analyze.Standing) text { return percent(s.RefusedShare) + " (" + count(s.RefusedCalls) + ")" }
+	standing := func(s *findings.Standing) text { return percent(s.RefusedShare) + " (" + count(s.RefusedCalls) + ")" }
 	from := standing(c.Before) + " to " + standing(c.After) + "."
 	refusals := map[string]text{
 		"started": "Throttling started: " + standing(c.After) + " of calls refused.",
@@ -36,7 +36,7 @@ func poolChange(c analyze.PoolChange) text {
 		"fewer":   "Refused calls fell from " + from,
 		"stopped": "Throttling stopped, from " + standing(c.Before) + " of calls refused.",
 	}[c.Refusals]
-	limits := each(c.Limits, func(l analyze.NewLimit) text {
+	limits := each(c.Limits, func(l findings.NewLimit) text {
 		return capital(unit(l.Budget)) + either(l.Raised, " was raised from ", " was lowered from ") + count(l.Before) + " to " + count(l.After) +
 			either(l.RefusedSince == 0, ", with no refusal since.", ", with "+some(l.RefusedSince, "call")+" refused since.")
 	})

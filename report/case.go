@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
@@ -12,17 +12,17 @@ import (
 // A request is a quota request, with what is needed to word it. Its reader is the
 // provider, who knows nothing of ratelog.
 type request struct {
-	*analyze.Request
+	*findings.Request
 	pool pool
 }
 
-func newRequest(q *analyze.Request) request {
+func newRequest(q *findings.Request) request {
 	return request{q, pool{&q.Pool, newClock(q.Period, q.Coverage.RelativeTime), q.Settings}}
 }
 
 // Case returns a quota request. As Text it is for pasting into a form, and in the
 // other formats it is the attachment. Where the data supports no increase, it says only that.
-func Case(r *analyze.Request) *Document {
+func Case(r *findings.Request) *Document {
 	q := newRequest(r)
 	p := q.pool
 	d := &doc.Document{
@@ -71,7 +71,7 @@ func (q request) attachment(d *doc.Document) *doc.Document {
 }
 
 // CaseNotes returns advice for the sender of a request, which is no part of it.
-func CaseNotes(r *analyze.Request) []string {
+func CaseNotes(r *findings.Request) []string {
 	if !r.Supported {
 		return nil
 	}
@@ -117,19 +117,19 @@ func (q request) words(id record.Budget) text {
 }
 
 func (q request) opening() text {
-	return "Please raise " + series(each(q.Limits, func(l analyze.RequestedLimit) text {
+	return "Please raise " + series(each(q.Limits, func(l findings.RequestedLimit) text {
 		return q.words(l.Budget) + " from " + q.pool.present(l.Budget) + " to " + count(l.Requested)
 	})...) + "."
 }
 
-func (q request) inferred(l analyze.RequestedLimit) bool {
-	return q.pool.Budgets[l.Budget].LimitBasis == analyze.Inferred
+func (q request) inferred(l findings.RequestedLimit) bool {
+	return q.pool.Budgets[l.Budget].LimitBasis == findings.Inferred
 }
 
 func (q request) limitTable() doc.Table {
 	t := columns("Limit", "#Present", "#Requested", "#Increase", "#In units of "+count(q.Form.TokenUnit))
 	for _, l := range q.Limits {
-		multiple := or(q.pool.Budgets[l.Budget].Sizing, func(s analyze.Sizing) text {
+		multiple := or(q.pool.Budgets[l.Budget].Sizing, func(s findings.Sizing) text {
 			return or(s.Multiple, func(m float64) text { return decimal(m, 1) + "×" }, "")
 		}, "")
 		t.Row(capital(q.words(l.Budget))+when(l.Budget.Period() > 0, " ("+unit(l.Budget)+")"), q.pool.present(l.Budget), "*"+count(l.Requested)+"*", multiple, when(l.Units > 0, count(l.Units)))
@@ -163,7 +163,7 @@ func (q request) impact() text {
 
 func (q request) reached() text {
 	p := q.pool
-	basis := either(p.Binding.Basis == analyze.Stated, "as your error responses state", known(p.Binding.Basis))
+	basis := either(p.Binding.Basis == findings.Stated, "as your error responses state", known(p.Binding.Basis))
 	parts := []text{when(p.throttled() && p.Binding.Budget.Metered(), "The limit reached was "+q.words(p.Binding.Budget)+", "+basis+".")}
 	for _, l := range q.Limits {
 		parts = append(parts, p.nearLimit(l.Budget))
@@ -183,7 +183,7 @@ func (q request) gate() text {
 		return "Demand in the busiest " + either(daily(g.Budget), "day", "calendar minute") + " was " + q.pool.about() + percent(u) + " of the " + unit(g.Budget) + " limit."
 	}, "")
 	state := map[string]text{"passed": "that~gate~is~passed", "not_passed": "that~gate~is~not~passed", "unknown": "these logs cannot tell whether that gate is passed"}[g.State]
-	tier := or(q.Tier, func(t analyze.Tier) text {
+	tier := or(q.Tier, func(t findings.Tier) text {
 		return when(!q.BelowTiers, "The "+doc.Plain(t.Name)+" tier"+when(t.Purchased > 0, " ($"+count(t.Purchased)+" purchased)")+" covers this request, by the table of "+doc.Plain(q.Form.AsOf)+".")
 	}, when(q.AboveTiers, "This is more than the highest tier published on "+doc.Plain(q.Form.AsOf)+"."))
 	rest := map[string]text{"reservation": "Reservations took the rest.", "outside": "Other traffic on the account took the rest."}[q.pool.Binding.BelowLimit]
@@ -201,8 +201,8 @@ func (q request) rates() doc.Facts {
 	if !q.Form.Steady {
 		return nil
 	}
-	line := func(m *analyze.Minutes) text {
-		return or(m, func(m analyze.Minutes) text {
+	line := func(m *findings.Minutes) text {
+		return or(m, func(m findings.Minutes) text {
 			return doc.Textf("%s%s steady state (p50), %s peak (p90), %s maximum", q.pool.about(), count(m.P50), count(m.P90), count(m.Max))
 		}, "")
 	}
@@ -218,7 +218,7 @@ func (q request) rates() doc.Facts {
 }
 
 func (q request) arithmetic() []text {
-	return each(q.Limits, func(l analyze.RequestedLimit) text {
+	return each(q.Limits, func(l findings.RequestedLimit) text {
 		return sentences(q.pool.arithmetic(l.Budget), when(q.pool.hasOutside(l.Budget),
 			"This includes other traffic on the account, "+q.pool.outsideShare(l.Budget)+" of its use by your response headers."))
 	})
@@ -226,7 +226,7 @@ func (q request) arithmetic() []text {
 
 func (q request) growth() text {
 	p := q.pool
-	return sentences(or(p.Trend.Forecast, func(f analyze.Forecast) text { return when(f.Growing, "Demand grows by ") + forecast(f) }, "The period is too short or uneven to measure a trend."),
+	return sentences(or(p.Trend.Forecast, func(f findings.Forecast) text { return when(f.Growing, "Demand grows by ") + forecast(f) }, "The period is too short or uneven to measure a trend."),
 		or(p.History.GrowthPerTurn, func(n float64) text {
 			return when(n >= 1, "Conversations grow by "+rounded(n)+" input tokens per turn (median).")
 		}, ""))
@@ -242,12 +242,12 @@ func (q request) assumptions() text {
 }
 
 // outwardName names a remedy without naming a service.
-func outwardName(r *analyze.Remedy) text {
+func outwardName(r *findings.Remedy) text {
 	return either(r.Kind == "move_service", "Moving one service away", remedyName(r))
 }
 
 func (q request) remedyCosts() text {
-	return sentences(each(q.pool.WhatIf.Remedies, func(r analyze.Remedy) text {
+	return sentences(each(q.pool.WhatIf.Remedies, func(r findings.Remedy) text {
 		return when(remedyCost(&r) != "", outwardName(&r)+". "+remedyCost(&r))
 	})...)
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/report/internal/chart"
 	"github.com/ratelog/ratelog/report/internal/doc"
@@ -23,7 +23,7 @@ var (
 func at(t time.Time, y float64) doc.Point { return doc.Point{X: float64(t.Unix()), Y: y} }
 
 // limitAt returns the limit in force at t, or 0 if none is known.
-func limitAt(b *analyze.Budget, t time.Time) int64 {
+func limitAt(b *findings.Budget, t time.Time) int64 {
 	if b.Limit == nil {
 		return 0
 	}
@@ -261,7 +261,7 @@ func (p pool) curveChart() *doc.Figure {
 
 func (p pool) remedyChart() *doc.Figure {
 	w := p.WhatIf
-	bar := func(label text, e analyze.Effect) chart.Bar {
+	bar := func(label text, e findings.Effect) chart.Bar {
 		return chart.Bar{
 			Name: label, Text: count(e.FailedCalls) + " failed, " + count(e.Waits.Calls) + " delayed",
 			Value: float64(e.FailedCalls), Lesser: float64(e.Waits.Calls), Ink: doc.Alarm,

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
 
@@ -19,7 +19,7 @@ type clock struct {
 	year int
 }
 
-func newClock(p analyze.Period, relative bool) clock {
+func newClock(p findings.Period, relative bool) clock {
 	zone, err := time.LoadLocation(p.Zone)
 	if err != nil || p.Zone == "Local" {
 		// A saved result may be read on a machine in another zone.
@@ -67,7 +67,7 @@ func (c clock) between(from, to time.Time) text {
 	return c.minute(from) + " to " + c.minute(to)
 }
 
-func (c clock) period(p analyze.Period) text {
+func (c clock) period(p findings.Period) text {
 	zone := " " + doc.Plain(p.Zone)
 	if p.Zone == "Local" {
 		zone = c.format(p.End, " UTC-07:00")

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
@@ -12,7 +12,7 @@ import (
 const caution text = "Caution:"
 
 // alerts returns the caveats that could change a verdict.
-func alerts(caveats []analyze.Caveat) []doc.Alert {
+func alerts(caveats []findings.Caveat) []doc.Alert {
 	var serious []doc.Alert
 	for _, c := range caveats {
 		if c.Serious {
@@ -24,7 +24,7 @@ func alerts(caveats []analyze.Caveat) []doc.Alert {
 
 // poolAlerts gives the first few kinds of serious caveat among pools, once each.
 func poolAlerts(pools []pool) []doc.Alert {
-	var kinds []analyze.Caveat
+	var kinds []findings.Caveat
 	names := map[string][]text{}
 	for _, p := range pools {
 		for _, c := range p.Caveats {
@@ -44,9 +44,9 @@ func poolAlerts(pools []pool) []doc.Alert {
 	return list
 }
 
-func caveat(c analyze.Caveat) text { return sentences(doc.Plain(c.Text), doc.Plain(c.Fix)) }
+func caveat(c findings.Caveat) text { return sentences(doc.Plain(c.Text), doc.Plain(c.Fix)) }
 
-func addCoverage(d *doc.Document, r *analyze.Result, pools []pool) {
+func addCoverage(d *doc.Document, r *findings.Result, pools []pool) {
 	c, t := r.Coverage, r.Totals
 	facts := doc.Facts{
 		{Label: "Read", Text: read(c)},
@@ -57,14 +57,14 @@ func addCoverage(d *doc.Document, r *analyze.Result, pools []pool) {
 	}
 	if len(c.Gaps) > 0 {
 		clock := newClock(r.Period, c.RelativeTime)
-		gaps := each(first(c.Gaps, 5), func(g analyze.Interval) text { return clock.between(g.Start, g.End) })
+		gaps := each(first(c.Gaps, 5), func(g findings.Interval) text { return clock.between(g.Start, g.End) })
 		facts = append(facts, doc.Fact{Label: "Gaps", Text: "No attempts, at hours that are usually busy: " + doc.Join("; ", gaps...) + "."})
 	}
 	missing := slices.Concat(each(c.Notes, doc.Plain), each(c.Caveats, caveat), poolCaveats(pools))
 	d.Section(doc.Heading{Text: "What was read, and what is missing"}, facts, doc.List(missing))
 }
 
-func read(c analyze.Coverage) text {
+func read(c findings.Coverage) text {
 	return sentences(
 		some(c.Files, "file")+when(len(c.Formats) > 0, " ("+doc.Join(", ", each(c.Formats, doc.Plain)...)+")")+
 			when(len(c.Dialects) > 0, ", recorded as "+series(each(c.Dialects, doc.Plain)...))+".",
@@ -92,7 +92,7 @@ func otherErrors(pools []pool) text {
 	return when(len(parts) > 0, " Unrelated to limits: "+series(parts...)+".")
 }
 
-func tokens(t analyze.Totals) text {
+func tokens(t findings.Totals) text {
 	missing := when(t.CallsWithoutUsage > 0, "Usage is missing from "+some(t.CallsWithoutUsage, "served call")+".")
 	if t.InputTokens == 0 && t.OutputTokens == 0 {
 		return sentences("None recorded.", missing)
@@ -102,7 +102,7 @@ func tokens(t analyze.Totals) text {
 		when(t.CacheReadTokens > 0, " ("+count(t.CacheReadTokens)+" from cache)"), figure(t.OutputTokens)), missing)
 }
 
-func skipped(c analyze.Coverage) text {
+func skipped(c findings.Coverage) text {
 	var places []text
 	for _, p := range first(c.Problems, 3) {
 		places = append(places, clipped(p.File, 60)+doc.Plain(fmt.Sprintf(":%d: %s", p.Line, p.Reason)))
@@ -113,7 +113,7 @@ func skipped(c analyze.Coverage) text {
 // poolCaveats gives each kind of caveat for its first few pools.
 func poolCaveats(pools []pool) []text {
 	type group struct {
-		analyze.Caveat
+		findings.Caveat
 		pools []text
 	}
 	var groups []*group
@@ -138,7 +138,7 @@ func poolCaveats(pools []pool) []text {
 	})
 }
 
-func addMethod(d *doc.Document, r *analyze.Result, detailed []pool) {
+func addMethod(d *doc.Document, r *findings.Result, detailed []pool) {
 	facts := terms(r.Settings)
 	for _, p := range detailed {
 		if rule := (doc.Fact{Label: "Rule", Text: p.rule()}); !slices.ContainsFunc(facts, func(f doc.Fact) bool { return f.Text == rule.Text }) {
@@ -151,7 +151,7 @@ func addMethod(d *doc.Document, r *analyze.Result, detailed []pool) {
 
 const percentiles text = "Percentiles are by nearest rank over every calendar minute, empty ones included."
 
-func terms(s analyze.Settings) doc.Facts {
+func terms(s findings.Settings) doc.Facts {
 	return doc.Facts{
 		{Label: "Demand", Text: "Each call once, at its first attempt, served or not. " + percentiles},
 		{Label: "Peak", Text: "The demand in the busiest sliding 60 seconds. A token bucket can admit a peak of up to twice its limit."},

@@ -3,7 +3,7 @@ package report
 import (
 	"slices"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
 
@@ -30,8 +30,8 @@ func (p pool) who() []doc.Block {
 		return nil
 	}
 	t := columns("By", "Used the "+counted(w.Budget), "Was refused")
-	for i, s := range []*analyze.Shares{w.Services, w.Routes, w.Tenants, w.Conversations} {
-		if s != nil && slices.ContainsFunc(slices.Concat(s.Used, s.Refused), func(s analyze.Share) bool { return s.Name != "" && s.Share >= worthNaming }) {
+	for i, s := range []*findings.Shares{w.Services, w.Routes, w.Tenants, w.Conversations} {
+		if s != nil && slices.ContainsFunc(slices.Concat(s.Used, s.Refused), func(s findings.Share) bool { return s.Name != "" && s.Share >= worthNaming }) {
 			t.Row([]text{"service", "route", "tenant", "conversation"}[i], shares(first(s.Used, 3)), shares(first(s.Refused, 3)))
 		}
 	}
@@ -41,8 +41,8 @@ func (p pool) who() []doc.Block {
 	return []doc.Block{t.Trimmed(), doc.Note(when(len(t.Rows) > 0, "The largest shares of "+unit(w.Budget)+" and of refused calls in the "+some(w.Minutes, "throttled minute")+"."))}
 }
 
-func shares(list []analyze.Share) text {
-	return doc.Join(", ", each(list, func(s analyze.Share) text { return clipped(s.Name, 36) + "~" + percent(s.Share) })...)
+func shares(list []findings.Share) text {
+	return doc.Join(", ", each(list, func(s findings.Share) text { return clipped(s.Name, 36) + "~" + percent(s.Share) })...)
 }
 
 func (p pool) retries() doc.List {
@@ -62,7 +62,7 @@ func (p pool) retries() doc.List {
 }
 
 func (p pool) reserved() text {
-	return or(p.Retries.Reserved, func(r analyze.Reserved) text {
+	return or(p.Retries.Reserved, func(r findings.Reserved) text {
 		return when(r.MeanCap > r.OutputP99, doc.Textf("`max_tokens` averages %s, and %s of it goes unused; 99%% of answers fit in %s tokens.", count(r.MeanCap), percent(r.UnusedShare), count(r.OutputP99)))
 	}, "")
 }

@@ -7,17 +7,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/report"
 )
 
-func lastWeek() *analyze.Result {
+func lastWeek() *findings.Result {
 	data, err := os.ReadFile("testdata/result-v1.json")
 	if err != nil {
 		log.Fatal(err)
 	}
-	r, err := analyze.ParseResult(data)
+	r, err := findings.ParseResult(data)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -57,9 +57,9 @@ func ExampleCaseNotes() {
 
 func ExampleReplay() {
 	noon := time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
-	printOpening(report.Replay(&analyze.ReplayResult{
-		Period: analyze.Period{Start: noon, End: noon.Add(time.Hour), Zone: "UTC"},
-		Totals: analyze.Totals{Calls: 200, ThrottledAttempts: 12, FailedCalls: 3},
+	printOpening(report.Replay(&findings.ReplayResult{
+		Period: findings.Period{Start: noon, End: noon.Add(time.Hour), Zone: "UTC"},
+		Totals: findings.Totals{Calls: 200, ThrottledAttempts: 12, FailedCalls: 3},
 	}))
 	// Output:
 	// Replay · 2 Mar 2026, 12:00 to 13:00 UTC
@@ -68,10 +68,10 @@ func ExampleReplay() {
 }
 
 func ExampleExplain() {
-	printOpening(report.Explain(&analyze.Explanation{
-		Pool: analyze.PoolID{Name: "openai/gpt-4.1"}, Time: time.Date(2026, 3, 2, 12, 0, 9, 0, time.UTC),
+	printOpening(report.Explain(&findings.Explanation{
+		Pool: findings.PoolID{Name: "openai/gpt-4.1"}, Time: time.Date(2026, 3, 2, 12, 0, 9, 0, time.UTC),
 		Outcome: record.Throttled, Budget: record.TPM,
-		Lines: []analyze.LedgerLine{{Budget: record.TPM, Held: new(2995.0), Needed: new(int64(8495)), Short: true}},
+		Lines: []findings.LedgerLine{{Budget: record.TPM, Held: new(2995.0), Needed: new(int64(8495)), Short: true}},
 	}))
 	// Output:
 	// One attempt · openai/gpt-4.1 · 2026-03-02 12:00:09 UTC

@@ -3,13 +3,13 @@ package report
 import (
 	"slices"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
 
 // Explain returns the ledger of one attempt.
-func Explain(e *analyze.Explanation) *Document {
+func Explain(e *findings.Explanation) *Document {
 	// No LLM call was made in 1970: such a time counts from its log's start.
 	c := clock{relative: e.Time.UTC().Year() == 1970}
 	d := &doc.Document{Title: "One attempt", Subtitle: poolName(e.Pool.Name) + " · " + c.instant(e.Time), Footer: "Made by ratelog.", Date: e.Time}
@@ -21,7 +21,7 @@ func Explain(e *analyze.Explanation) *Document {
 	for _, l := range e.Lines {
 		verdict := either(l.Short, "*short*", when(l.Held != nil && l.Needed != nil, "enough"))
 		ledger.Row(unit(l.Budget), or(l.Limit, count, unknown), held(l), or(l.Needed, count, unknown), verdict,
-			map[analyze.Basis]text{analyze.Stated: "stated", analyze.Headers: "from headers", analyze.Replayed: "from replay"}[l.HeldBasis])
+			map[findings.Basis]text{findings.Stated: "stated", findings.Headers: "from headers", findings.Replayed: "from replay"}[l.HeldBasis])
 	}
 	var minorCaveats doc.List
 	for _, c := range e.Caveats {
@@ -29,7 +29,7 @@ func Explain(e *analyze.Explanation) *Document {
 			minorCaveats = append(minorCaveats, caveat(c))
 		}
 	}
-	windows := each(e.Lines, func(l analyze.LedgerLine) text {
+	windows := each(e.Lines, func(l findings.LedgerLine) text {
 		short := l.Limit != nil && l.Capacity != nil && *l.Capacity < float64(*l.Limit)
 		return when(short, capital(unit(l.Budget))+" is checked over less than a minute, and holds at most "+or(l.Capacity, rounded, "")+".")
 	})
@@ -39,10 +39,10 @@ func Explain(e *analyze.Explanation) *Document {
 			when(e.RequestID != "", ", request id "+poolName(e.RequestID)), either(e.Served, "served", "never served"))},
 		{Label: "Basis", Text: either(known(e.Basis) == "", "Unknown", capital(known(e.Basis))) + " (" + ruleName(e.Rule) + ")." + when(sizedFrom(e.SizedFrom) != "", " Sized from "+sizedFrom(e.SizedFrom)+".")},
 		{Label: "Retry-After", Text: or(e.RetryAfterMS, func(ms int64) text { return "The provider said to wait " + duration(ms) + "." }, "")},
-		{Label: "Compared", Text: or(e.Smallest, func(s analyze.Comparison) text {
+		{Label: "Compared", Text: or(e.Smallest, func(s findings.Comparison) text {
 			return doc.Textf("It costs %s times the pool's smallest call (%s), which would %s.", decimal(s.Times, 1), count(s.Charge), either(s.WouldPass, "have passed", "have been refused too"))
 		}, "")},
-		{Label: "Drained by", Text: when(len(e.DrainedBy) > 0, doc.Join(", ", each(e.DrainedBy, func(s analyze.Share) text {
+		{Label: "Drained by", Text: when(len(e.DrainedBy) > 0, doc.Join(", ", each(e.DrainedBy, func(s findings.Share) text {
 			return either(s.Name == "", "earlier calls", name(s.Name)) + " " + count(s.Amount) + " (" + percent(s.Share) + ")"
 		})...)+".")},
 		{Label: "Outside", Text: or(e.Unaccounted, func(n int64) text {
@@ -52,11 +52,11 @@ func Explain(e *analyze.Explanation) *Document {
 	return built(d)
 }
 
-func held(l analyze.LedgerLine) text {
+func held(l findings.LedgerLine) text {
 	return or(l.Held, func(v float64) text { return either(l.Budget.CountsTokens(), rounded(v), decimal(v, 2)) }, unknown)
 }
 
-func explained(e *analyze.Explanation) text {
+func explained(e *findings.Explanation) text {
 	if i := slices.IndexFunc(allAsides, func(a aside) bool { return a.outcome == e.Outcome }); i >= 0 {
 		return "No limit of the provider's refused this " + allAsides[i].noun + ". " + allAsides[i].advice
 	}

@@ -3,7 +3,7 @@ package report
 import (
 	"strings"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
 
@@ -19,7 +19,7 @@ func (q request) formText() doc.Verbatim {
 	item := func(t text) text { return when(t != "", "- "+t) }
 
 	lines = append(lines, "Quota increase request: "+q.subject())
-	paragraph("", q.opening(), sentences(each(q.Limits, func(l analyze.RequestedLimit) text {
+	paragraph("", q.opening(), sentences(each(q.Limits, func(l findings.RequestedLimit) text {
 		return when(l.Units > 0, "In units of "+count(q.Form.TokenUnit)+" "+unit(l.Budget)+", that is "+count(l.Units)+".")
 	})...))
 	paragraph("Use case", each(strings.FieldsFunc(q.UseCase, func(r rune) bool { return r == '\n' || r == '\r' }), doc.Plain)...)
@@ -44,14 +44,14 @@ func (q request) formText() doc.Verbatim {
 	paragraph("How the figure was reached", each(append(q.arithmetic(), "Measured: "+q.growth(), "Assumed: "+q.assumptions()), item)...)
 
 	if p.bestRemedy() != nil {
-		tried := each(p.WhatIf.Remedies, func(r analyze.Remedy) text {
+		tried := each(p.WhatIf.Remedies, func(r findings.Remedy) text {
 			ask := p.askAfter(&r)
 			return sentences(doc.Textf("%s: %s refused, %s failed%s%s.", outwardName(&r), count(r.RefusedCalls), count(r.FailedCalls),
 				when(r.Waits.Calls > 0, ", "+count(r.Waits.Calls)+" delayed by "+waits(r.Waits)), when(ask != "", either(ask == nothing, "; the present limits would then do", "; we would still need "+ask))), remedyCost(&r))
 		})
 		paragraph("What we tried, by replaying this traffic at the present limits", each(append(tried, calibration(p.WhatIf.Calibration)), item)...)
 	}
-	paragraph("Refused requests that you can look up", each(first(p.Examples, 3), func(e analyze.Example) text {
+	paragraph("Refused requests that you can look up", each(first(p.Examples, 3), func(e findings.Example) text {
 		return item(poolName(e.RequestID) + " at " + p.clock.instant(e.Time))
 	})...)
 	paragraph("Limits of the data", item(q.caveats()))

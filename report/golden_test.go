@@ -10,20 +10,20 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/report"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files and samples/quota-request")
 
 // savedSample opens what this release wrote for ratelog report --sample.
-func savedSample(tb testing.TB) (*analyze.Result, []byte) {
+func savedSample(tb testing.TB) (*findings.Result, []byte) {
 	tb.Helper()
 	data, err := os.ReadFile("testdata/result-v1.json")
 	if err != nil {
 		tb.Fatal(err)
 	}
-	r, err := analyze.ParseResult(data)
+	r, err := findings.ParseResult(data)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -34,7 +34,7 @@ func TestASavedResultOpensWhole(t *testing.T) {
 	_, data := savedSample(t)
 	strict := json.NewDecoder(bytes.NewReader(data))
 	strict.DisallowUnknownFields()
-	if err := strict.Decode(&analyze.Result{}); err != nil {
+	if err := strict.Decode(&findings.Result{}); err != nil {
 		t.Errorf("part of a version 1 result is no longer read: %v", err)
 	}
 }

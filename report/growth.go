@@ -1,7 +1,7 @@
 package report
 
 import (
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
 
@@ -11,7 +11,7 @@ func (p pool) history() []doc.Block {
 		return []doc.Block{doc.Facts{{Label: "Growth", Text: sentences("Unknown.", doc.Plain(h.Withheld))}}}
 	}
 	growth := doc.Textf("%s input tokens per turn (median of %s in %s%s).", signed(*h.GrowthPerTurn), some(h.Steps, "step"), some(h.Conversations, "conversation"),
-		or(h.GrowthRange, func(r analyze.Range) text { return "; the middle half " + signed(r.Low) + " to " + signed(r.High) }, ""))
+		or(h.GrowthRange, func(r findings.Range) text { return "; the middle half " + signed(r.Low) + " to " + signed(r.High) }, ""))
 	facts := doc.Facts{
 		{Label: "Growth", Text: growth},
 		{Label: "Resent", Text: or(h.ResentShare, func(s float64) text {
@@ -39,14 +39,14 @@ func growthTable(pools []pool) doc.Table {
 	for _, p := range pools {
 		if h, f := p.History, p.Trend.Forecast; h.GrowthPerTurn != nil || f != nil && f.Growing {
 			t.Row(name(p.Name), or(h.GrowthPerTurn, signed, ""), or(h.ResentShare, percent, ""),
-				or(h.Outgrows, func(o analyze.Outgrows) text { return count(o.Turn) }, ""),
-				or(f, func(f analyze.Forecast) text { return either(f.Growing, change(f.WeeklyGrowth), "no rise") }, ""))
+				or(h.Outgrows, func(o findings.Outgrows) text { return count(o.Turn) }, ""),
+				or(f, func(f findings.Forecast) text { return either(f.Growing, change(f.WeeklyGrowth), "no rise") }, ""))
 		}
 	}
 	return t.Trimmed()
 }
 
-func outgrows(o analyze.Outgrows) text {
+func outgrows(o findings.Outgrows) text {
 	return doc.Textf("A typical conversation stops fitting %s at turn %s%s. The longest seen had %s.",
 		quantity(o.Limit, o.Budget), count(o.Turn), when(o.OnCacheMiss, ", if it misses the cache"), some(o.LongestSeen, "turn"))
 }
@@ -68,12 +68,12 @@ func (p pool) trend() []doc.Block {
 	}, doc.Figures{p.trendChart()}, weeks.Trimmed()}
 }
 
-func forecast(f analyze.Forecast) text {
+func forecast(f findings.Forecast) text {
 	return doc.Textf("%s%s a week (%s range %s to %s, from %s).", when(!f.Growing, either(f.GrowthRange.High < 0, "Shrinking: ", "No clear growth: ")), change(f.WeeklyGrowth),
 		percent(f.Confidence), change(f.GrowthRange.Low), change(f.GrowthRange.High), some(f.Weeks, "week"))
 }
 
-func (p pool) split(c analyze.Change) text {
+func (p pool) split(c findings.Change) text {
 	var parts []text
 	add := func(share float64, up, down text) {
 		if change(share) != "0%" {

@@ -3,7 +3,7 @@ package report
 import (
 	"slices"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
@@ -45,15 +45,15 @@ func (p pool) demandTable() doc.Table {
 
 func (p pool) sizingTable() doc.Table {
 	t := columns("Sizing", "#Limit", "Basis", "#Required", "#Of limit", "#Enough", "#Ask")
-	if p.Advice == analyze.AdviceNoQuota {
+	if p.Advice == findings.AdviceNoQuota {
 		return t
 	}
 	for _, id := range p.budgets() {
 		b := p.Budgets[id]
 		mark := when(b.Estimated || p.WeightedTotals != nil, "≈")
-		t.Row(unit(id), when(b.LimitBasis == analyze.Inferred, "≈")+or(b.Limit, count, unknown), when(b.Limit != nil, doc.Plain(string(b.LimitBasis))),
+		t.Row(unit(id), when(b.LimitBasis == findings.Inferred, "≈")+or(b.Limit, count, unknown), when(b.Limit != nil, doc.Plain(string(b.LimitBasis))),
 			or(b.Required, func(n int64) text { return mark + count(n) }, unknown), or(b.Utilisation, percent, ""),
-			or(b.Sizing, func(s analyze.Sizing) text { return count(s.Enough) }, ""),
+			or(b.Sizing, func(s findings.Sizing) text { return count(s.Enough) }, ""),
 			or(b.Ask, func(n int64) text { return "*" + count(n) + "*" }, when(b.Limit != nil && b.Sizing != nil, "none")))
 	}
 	return t.Trimmed()
@@ -147,7 +147,7 @@ func (p pool) limitHistory() text {
 	for _, id := range p.budgets() {
 		b := p.Budgets[id]
 		if changes := b.LimitChanges; len(changes) > 1 {
-			steps := each(changes[max(len(changes)-4, 0):], func(c analyze.LimitChange) text {
+			steps := each(changes[max(len(changes)-4, 0):], func(c findings.LimitChange) text {
 				return count(c.Limit) + " from " + p.clock.minute(c.At) + " (" + some(c.RefusedCalls, "call") + " refused)"
 			})
 			parts = append(parts, capital(unit(id))+when(len(changes) > 4, " changed "+some(len(changes)-1, "time")+", and lately")+" was "+doc.Join(", then ", steps...)+".")

@@ -1,11 +1,11 @@
 package report
 
 import (
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
 
-func (p pool) bestRemedy() *analyze.Remedy {
+func (p pool) bestRemedy() *findings.Remedy {
 	if p.WhatIf == nil || len(p.WhatIf.Remedies) == 0 {
 		return nil
 	}
@@ -14,7 +14,7 @@ func (p pool) bestRemedy() *analyze.Remedy {
 
 func (p pool) reliable() bool { return p.WhatIf.Calibration == nil || p.WhatIf.Calibration.Reliable }
 
-func remedyKind(r *analyze.Remedy) text {
+func remedyKind(r *findings.Remedy) text {
 	switch r.Kind {
 	case "pace":
 		return "pacing"
@@ -32,7 +32,7 @@ func remedyKind(r *analyze.Remedy) text {
 	return doc.Plain(r.Kind)
 }
 
-func remedyName(r *analyze.Remedy) text {
+func remedyName(r *findings.Remedy) text {
 	switch r.Kind {
 	case "history_cap":
 		return "History capped at " + count(r.Tokens)
@@ -45,7 +45,7 @@ func remedyName(r *analyze.Remedy) text {
 }
 
 // remedyHow says what applies a remedy.
-func remedyHow(r *analyze.Remedy) text {
+func remedyHow(r *findings.Remedy) text {
 	switch r.Kind {
 	case "pace":
 		return "Use " + doc.Code("instrument.WithLimiter(instrument.Limiter{})") + " or `ratelog proxy --pace`."
@@ -64,7 +64,7 @@ func remedyHow(r *analyze.Remedy) text {
 }
 
 // remedyCost is what a remedy costs besides waiting.
-func remedyCost(r *analyze.Remedy) text {
+func remedyCost(r *findings.Remedy) text {
 	switch r.Kind {
 	case "history_cap":
 		return "It trims " + percent(r.ChangedShare) + " of calls; quality~not~measured."
@@ -79,7 +79,7 @@ func remedyCost(r *analyze.Remedy) text {
 const nothing text = "nothing"
 
 // askAfter lists what is left to ask for once a remedy is applied.
-func (p pool) askAfter(r *analyze.Remedy) text {
+func (p pool) askAfter(r *findings.Remedy) text {
 	var left []text
 	for _, id := range p.asked() {
 		if n := r.AskAfter[id]; n != nil {
@@ -101,12 +101,12 @@ func (p pool) fix() text {
 		remedyCost(r), remedyHow(r))
 }
 
-func (p pool) remedyTable(label func(*analyze.Remedy) text) doc.Table {
+func (p pool) remedyTable(label func(*findings.Remedy) text) doc.Table {
 	t := columns("In replay", "#Refused", "#Failed", "#Delayed", "#Wait p95", "Left to ask")
-	row := func(label text, e analyze.Effect, ask text) {
+	row := func(label text, e findings.Effect, ask text) {
 		t.Row(label, count(e.RefusedCalls), count(e.FailedCalls), count(e.Waits.Calls), either(e.Waits.Calls > 0, duration(e.Waits.P95MS), "none"), ask)
 	}
-	unchanged := analyze.Remedy{AskAfter: p.asks()}
+	unchanged := findings.Remedy{AskAfter: p.asks()}
 	row("No change", p.WhatIf.Baseline, p.askAfter(&unchanged))
 	for i := range p.WhatIf.Remedies {
 		r := &p.WhatIf.Remedies[i]
@@ -132,7 +132,7 @@ func (p pool) remedies() []doc.Block {
 	return []doc.Block{p.remedyTable(remedyName), check, how, doc.Figures{p.remedyChart(), p.curveChart()}}
 }
 
-func calibration(c *analyze.Calibration) text {
+func calibration(c *findings.Calibration) text {
 	if c == nil {
 		return "The replay could not be checked against recorded refusals."
 	}

@@ -1,13 +1,13 @@
 package report
 
 import (
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
 
 // Replay returns the account of one scenario.
-func Replay(r *analyze.ReplayResult) *Document {
+func Replay(r *findings.ReplayResult) *Document {
 	c := newClock(r.Period, r.Coverage.RelativeTime)
 	d := &doc.Document{Title: "Replay", Subtitle: c.period(r.Period), Footer: "Made by ratelog. Simulated from recorded demand.", Date: r.Period.End}
 	t := r.Totals
@@ -36,7 +36,7 @@ func Replay(r *analyze.ReplayResult) *Document {
 	return built(d)
 }
 
-func replayCard(p *analyze.ReplayPool) doc.Card {
+func replayCard(p *findings.ReplayPool) doc.Card {
 	var limits []text
 	for _, id := range record.MeteredBudgets() {
 		if n, ok := p.Limits[id]; ok {
@@ -64,15 +64,15 @@ func replayCard(p *analyze.ReplayPool) doc.Card {
 	return card
 }
 
-func replayTable(p *analyze.ReplayPool) doc.Table {
+func replayTable(p *findings.ReplayPool) doc.Table {
 	t := columns("", "#Calls", "#Attempts", "#Throttled attempts", "#Failed calls")
-	for i, totals := range []analyze.Totals{p.Recorded, p.Totals} {
+	for i, totals := range []findings.Totals{p.Recorded, p.Totals} {
 		t.Row(either(i == 0, "As recorded", "In this scenario"), count(totals.Calls), count(totals.Attempts), count(totals.ThrottledAttempts), count(totals.FailedCalls))
 	}
 	return t
 }
 
-func waves(list []analyze.Wave) doc.Table {
+func waves(list []findings.Wave) doc.Table {
 	t := columns("Wave", "#Attempts", "#Peak per second")
 	for _, w := range first(list, 8) {
 		t.Row("Retry "+count(w.Retry), count(w.Attempts), count(w.PeakPerSecond))

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
@@ -41,7 +41,7 @@ func (p pool) card() doc.Card {
 func (p pool) onlyOversize() bool { return p.Oversize != nil && p.Outcomes[record.Throttled] == 0 }
 
 func (p pool) inBursts() bool {
-	return len(p.Incidents) > 0 && !slices.ContainsFunc(p.Incidents, func(i analyze.Incident) bool { return i.Kind != "burst" })
+	return len(p.Incidents) > 0 && !slices.ContainsFunc(p.Incidents, func(i findings.Incident) bool { return i.Kind != "burst" })
 }
 
 func (p pool) cause() text {
@@ -49,7 +49,7 @@ func (p pool) cause() text {
 	switch {
 	case !p.throttled() && len(p.asides()) > 0:
 		return p.asides()[0].verdict
-	case !p.throttled() && p.Advice == analyze.AdviceAsk:
+	case !p.throttled() && p.Advice == findings.AdviceAsk:
 		return "No throttling is recorded, but the limits leave too little room."
 	case !p.throttled():
 		return either(p.Retries.Visible && p.WeightedTotals == nil, "Nothing was throttled.", "No throttling is recorded.")
@@ -60,29 +60,29 @@ func (p pool) cause() text {
 	case !b.Metered():
 		return "Calls were refused, and the data cannot tell by which limit."
 	}
-	return capital(spelled(b)) + when(b.Period() > 0, " ("+unit(b)+")") + either(p.Binding.Basis == analyze.Inferred, " probably ran out", " ran out") +
+	return capital(spelled(b)) + when(b.Period() > 0, " ("+unit(b)+")") + either(p.Binding.Basis == findings.Inferred, " probably ran out", " ran out") +
 		when(p.inBursts(), either(p.IncidentCount == 1, " in a burst", " in bursts")) +
-		or(p.Binding.Cured, func(c analyze.LimitChange) text {
+		or(p.Binding.Cured, func(c findings.LimitChange) text {
 			return " until the limit rose to " + count(c.Limit) + " on " + p.clock.date(c.At) + "; nothing has been refused since"
 		}, "") + "."
 }
 
 func (p pool) advice() text {
 	switch p.Advice {
-	case analyze.AdviceAsk:
+	case findings.AdviceAsk:
 		asks := each(p.asked(), func(id record.Budget) text {
 			return quantity(*p.Budgets[id].Ask, id) + " (now~" + p.present(id) + ")"
 		})
 		return either(p.instead() != "", p.instead()+", or ask for ", "Ask for ") + series(asks...) + "."
-	case analyze.AdviceLimitUnknown:
+	case findings.AdviceLimitUnknown:
 		return either(p.throttled() && p.Binding.Budget.Metered(), "The limit is not known", "The limits are not known") + ", so there is no figure to ask for yet."
-	case analyze.AdviceUnexplained:
+	case findings.AdviceUnexplained:
 		return "The logged demand fits the known limits, so " + noIncrease + "."
-	case analyze.AdviceUnsized:
+	case findings.AdviceUnsized:
 		return "The data cannot tell how much is needed."
-	case analyze.AdviceNoQuota:
+	case findings.AdviceNoQuota:
 		return "Capacity is shared between customers: there~is~no~quota~to~raise."
-	case analyze.AdviceMixedAccounts:
+	case findings.AdviceMixedAccounts:
 		return "The stated limits interleave, as two accounts' do, so nothing is sized."
 	default:
 		if b := p.Budgets[p.Tightest()]; b != nil && b.PeakShare != nil && !p.throttled() {
@@ -108,7 +108,7 @@ func (p pool) instead() text {
 func (p pool) present(id record.Budget) text {
 	b := p.Budgets[id]
 	return or(b.Limit, func(n int64) text {
-		if b.LimitBasis != analyze.Inferred || n < 1 {
+		if b.LimitBasis != findings.Inferred || n < 1 {
 			return count(n)
 		}
 		step := math.Pow10(int(math.Log10(float64(n))) - 1)
@@ -118,7 +118,7 @@ func (p pool) present(id record.Budget) text {
 
 // doubt is set where the rule behind the figures fails to reproduce the log.
 func (p pool) doubt() text {
-	if p.WhatIf == nil || p.reliable() || p.Advice == analyze.AdviceUnexplained {
+	if p.WhatIf == nil || p.reliable() || p.Advice == findings.AdviceUnexplained {
 		return ""
 	}
 	return "Replay under this rule does not reproduce the recorded refusals (" + percent(p.WhatIf.Calibration.Agreement) + " agreement), so the sizing and the what-ifs are unreliable."
@@ -129,7 +129,7 @@ func (p pool) impact() text {
 	hidden := when(!p.Retries.Visible, either(i.RefusedCalls == 0, "No refusal seen", "That is a floor")+": retries~not~visible.")
 	queued := when(i.Queued.Calls > 0, "A limiter held "+some(i.Queued.Calls, "call")+" for "+waits(i.Queued)+".")
 	if i.RefusedCalls == 0 {
-		return sentences(hidden, queued, or(p.WhatIf, func(w analyze.WhatIf) text {
+		return sentences(hidden, queued, or(p.WhatIf, func(w findings.WhatIf) text {
 			return when(w.Baseline.RefusedCalls > 0, "In replay, these limits refuse "+some(w.Baseline.RefusedCalls, "call")+" ("+percent(w.Baseline.RefusedShare)+").")
 		}, ""))
 	}
@@ -143,7 +143,7 @@ func (p pool) impact() text {
 		hidden, queued)
 }
 
-func waits(w analyze.Waits) text {
+func waits(w findings.Waits) text {
 	if w.Calls == 1 || w.P50MS == w.LongestMS && w.P50MS*w.Calls == w.TotalMS {
 		return duration(w.P50MS)
 	}
@@ -161,12 +161,12 @@ func (p pool) limit() text {
 		line = capital(unit(p.Binding.Budget)) + doc.Join(", ", " binds", known(p.Binding.Basis)) + " " + rule + "."
 	case b != nil && b.Limit != nil:
 		line = "The nearest is " + doc.Join(", ", quantity(*b.Limit, id), known(b.LimitBasis)) + " " + rule + "."
-	case p.Advice == analyze.AdviceUnsized:
+	case p.Advice == findings.AdviceUnsized:
 		return "The demand on the known limits cannot be measured " + rule + "."
 	default:
 		return "None is stated in the logs " + rule + "."
 	}
-	if p.throttled() && b != nil && b.Limit != nil && b.LimitBasis == analyze.Inferred {
+	if p.throttled() && b != nil && b.Limit != nil && b.LimitBasis == findings.Inferred {
 		line += " Its size is inferred."
 	}
 	line = sentences(line, p.hiddenUse(id))
@@ -246,7 +246,7 @@ func (p pool) enough() text {
 func (p pool) next() text {
 	settle := doc.Plain(p.Binding.Settle)
 	switch p.Advice {
-	case analyze.AdviceLimitUnknown:
+	case findings.AdviceLimitUnknown:
 		flag := "tpm=N,rpm=N"
 		if p.Binding.Budget.Metered() {
 			flag = p.Binding.Budget.String() + "=N"
@@ -255,13 +255,13 @@ func (p pool) next() text {
 			settle = "Give yours with " + doc.Code("--limit "+flag) + " to compare."
 		}
 		return sentences(p.enough(), settle)
-	case analyze.AdviceUnexplained:
+	case findings.AdviceUnexplained:
 		return sentences("Look for other users of the same account, and check the limits in the provider's console.", settle)
-	case analyze.AdviceUnsized:
+	case findings.AdviceUnsized:
 		return "Export the served calls too, with their input, output and cache token counts."
-	case analyze.AdviceMixedAccounts:
+	case findings.AdviceMixedAccounts:
 		return "Label each account in the logs (the `account` column, or `ratelog.account` on spans), or report on each one's files apart."
-	case analyze.AdviceNoQuota:
+	case findings.AdviceNoQuota:
 		return sentences(when(len(p.asides()) == 0 && p.throttled(), "Retry with backoff, or buy provisioned throughput."), p.provisioning())
 	default:
 		switch b := p.Budgets[p.Tightest()]; {
@@ -283,6 +283,6 @@ func (p pool) provisioning() text {
 	return "To size provisioned throughput: " + p.about() + spread(m) + " tokens a minute."
 }
 
-func spread(m *analyze.Minutes) text {
+func spread(m *findings.Minutes) text {
 	return doc.Textf("%s~(p50), %s~(p90), %s~(max)", count(m.P50), count(m.P90), count(m.Max))
 }

@@ -1,7 +1,7 @@
 package report
 
 import (
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
@@ -14,9 +14,9 @@ const (
 
 // A pool is one pool's findings, with what is needed to word them.
 type pool struct {
-	*analyze.Pool
+	*findings.Pool
 	clock    clock
-	settings analyze.Settings
+	settings findings.Settings
 }
 
 // throttled is true where one of the provider's limits refused an attempt.
@@ -62,11 +62,11 @@ func (p pool) about() text { return when(p.WeightedTotals != nil, "about ") }
 // New returns the weekly report: the verdict, then the evidence, then the method
 // and what is missing. As Text, a report on three or more troubled pools gives the
 // evidence for the worst alone.
-func New(r *analyze.Result) *Document {
+func New(r *findings.Result) *Document {
 	return lazily(func() *doc.Document { return weekly(r, true) }, func() *doc.Document { return weekly(r, false) })
 }
 
-func weekly(r *analyze.Result, brief bool) *doc.Document {
+func weekly(r *findings.Result, brief bool) *doc.Document {
 	c := newClock(r.Period, r.Coverage.RelativeTime)
 	var all, loud, quiet []pool
 	for i := range r.Pools {
@@ -157,14 +157,14 @@ func harmOf(pools []pool) (h harm) {
 		if p.throttled() {
 			h.pools++
 		}
-		if p.Advice == analyze.AdviceAsk {
+		if p.Advice == findings.AdviceAsk {
 			h.asks++
 		}
 	}
 	return h
 }
 
-func headline(r *analyze.Result, pools []pool) text {
+func headline(r *findings.Result, pools []pool) text {
 	h := harmOf(pools)
 	if h.refused == 0 {
 		return sentences(
@@ -177,7 +177,7 @@ func headline(r *analyze.Result, pools []pool) text {
 		either(h.failed > 0, either(h.failed == 1 && h.refused == 1, "it", count(h.failed))+" "+was(h.failed)+" never served", either(h.refused == 1, "it was", "all were")+" served on a retry"))
 }
 
-func tiles(r *analyze.Result, pools []pool) doc.Tiles {
+func tiles(r *findings.Result, pools []pool) doc.Tiles {
 	h := harmOf(pools)
 	return doc.Tiles{
 		{Text: count(r.Totals.Calls), Label: "calls, in " + some(r.Totals.Attempts, "attempt")},
@@ -190,7 +190,7 @@ func tiles(r *analyze.Result, pools []pool) doc.Tiles {
 func overview(pools []pool) doc.Table {
 	t := columns("Pool", "#Refused", "#Failed", "Binds", "Ask~for", "Try")
 	for _, p := range pools {
-		guessed := p.Binding.Basis == analyze.Inferred && p.Binding.Budget.Metered()
+		guessed := p.Binding.Basis == findings.Inferred && p.Binding.Budget.Metered()
 		t.Row(name(p.Name), count(p.Impact.RefusedCalls), count(p.Impact.FailedCalls),
 			unit(p.Binding.Budget)+when(guessed, " (inferred)"), p.briefAsk(), p.briefFix())
 	}
@@ -205,7 +205,7 @@ func (p pool) briefAsk() text {
 		return count(*p.Budgets[asked[0]].Ask)
 	case len(asked) > 0:
 		return doc.Join(", ", each(asked, func(id record.Budget) text { return quantity(*p.Budgets[id].Ask, id) })...)
-	case p.Advice == analyze.AdviceLimitUnknown || p.Advice == analyze.AdviceUnsized || p.Advice == analyze.AdviceMixedAccounts:
+	case p.Advice == findings.AdviceLimitUnknown || p.Advice == findings.AdviceUnsized || p.Advice == findings.AdviceMixedAccounts:
 		return unknown
 	}
 	return nothing

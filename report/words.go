@@ -2,13 +2,13 @@ package report
 
 import (
 	"math"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/prose"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
 
@@ -16,25 +16,11 @@ type text = doc.Text
 
 const unknown text = "unknown"
 
-// count writes a whole number in full: 450,000.
-func count[N int | int64](n N) text {
-	digits := strconv.FormatInt(int64(n), 10)
-	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return text(digits)
-}
+func count[N int | int64](n N) text { return text(prose.Count(n)) }
 
 func rounded(v float64) text { return count(int64(math.Round(v))) }
 
-// decimal drops trailing zeros.
-func decimal(v float64, places int) text {
-	if math.Abs(v) >= 1000 {
-		return rounded(v)
-	}
-	scale := math.Pow10(places)
-	return text(strconv.FormatFloat(math.Round(v*scale)/scale+0, 'f', -1, 64))
-}
+func decimal(v float64, places int) text { return text(prose.Decimal(v, places)) }
 
 // short writes a number for an axis: 450k.
 func short(v float64) text {
@@ -46,20 +32,7 @@ func short(v float64) text {
 	return decimal(v, 2)
 }
 
-// percent never rounds a part to nothing or to the whole.
-func percent(share float64) text {
-	switch size := math.Abs(share); {
-	case size > 0 && size < 0.0001:
-		return "<0.01%"
-	case size < 0.001:
-		return decimal(100*share, 2) + "%"
-	case size > 0.9995 && size < 1:
-		return ">99.9%"
-	case size < 0.1 || size > 0.99 && size < 1.01:
-		return decimal(100*share, 1) + "%"
-	}
-	return decimal(100*share, 0) + "%"
-}
+func percent(share float64) text { return text(prose.Percent(share)) }
 
 // exactPercent is for a setting, which arithmetic in the text must reproduce.
 func exactPercent(share float64) text { return decimal(100*share, 4) + "%" }
@@ -172,13 +145,7 @@ func clipped(s string, most int) text {
 // poolName has room for the longest names that providers give.
 func poolName(s string) text { return clipped(s, 140) }
 
-// unit abbreviates a budget: TPM.
-func unit(b record.Budget) text {
-	if b.Period() > 0 {
-		return text(strings.ToUpper(b.String()))
-	}
-	return text(b.String())
-}
+func unit(b record.Budget) text { return text(prose.Budget(b)) }
 
 // quantity writes an amount of a budget: 450,000 TPM.
 func quantity(n int64, b record.Budget) text {
@@ -215,17 +182,17 @@ func counted(b record.Budget) text {
 func daily(b record.Budget) bool { return b == record.RPD || b == record.TPD }
 
 // known says how a figure is known, to follow it in a sentence.
-func known(b analyze.Basis) text {
-	return map[analyze.Basis]text{
-		analyze.Stated:     "stated by the provider",
-		analyze.Headers:    "read from response headers",
-		analyze.Configured: "as configured",
-		analyze.Replayed:   "found by replay against the limits",
-		analyze.Inferred:   "inferred from which calls were refused",
+func known(b findings.Basis) text {
+	return map[findings.Basis]text{
+		findings.Stated:     "stated by the provider",
+		findings.Headers:    "read from response headers",
+		findings.Configured: "as configured",
+		findings.Replayed:   "found by replay against the limits",
+		findings.Inferred:   "inferred from which calls were refused",
 	}[b]
 }
 
-func ruleName(r analyze.RuleUsed) text { return doc.Plain(r.Name) + " rule" }
+func ruleName(r findings.RuleUsed) text { return doc.Plain(r.Name) + " rule" }
 
 // tally lists counts by budget, in the budgets' order.
 func tally(counts map[record.Budget]int64) text {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/ratelog/ratelog/ingest"
-	"github.com/ratelog/ratelog/internal/table"
 )
 
 var update = flag.Bool("update", false, "write the sample anew")
@@ -47,9 +46,9 @@ func TestGenerate(t *testing.T) {
 }
 
 func convert(t *testing.T, spans, path string) {
-	attempts := table.New(table.Options{KeepText: true})
+	attempts, err := ingest.Read(t.Context(), []string{spans}, ingest.Options{KeepIDs: true})
+	must(t, err)
 	defer attempts.Close()
-	must(t, ingest.Read(t.Context(), []string{spans}, ingest.Options{}, attempts))
 	file, err := os.Create(path)
 	must(t, err)
 	must(t, errors.Join(ingest.Write(file, attempts, ingest.WriteOptions{}), file.Close()))

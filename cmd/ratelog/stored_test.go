@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ratelog/ratelog/internal/cli"
 )
@@ -21,7 +22,7 @@ const stored = "testdata/release-0.1/"
 func ratelog(t *testing.T, stdin []byte, args ...string) []byte {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	if status := cli.Main(t.Context(), args, cli.Env{Stdin: bytes.NewReader(stdin), Stdout: &stdout, Stderr: &stderr}); status != 0 || stderr.Len() > 0 {
+	if status := cli.Main(t.Context(), args, cli.Env{Stdin: bytes.NewReader(stdin), Stdout: &stdout, Stderr: &stderr, Now: time.Now}); status != 0 || stderr.Len() > 0 {
 		t.Fatalf("ratelog %s: exit status %d: %s", strings.Join(args, " "), status, &stderr)
 	}
 	return stdout.Bytes()

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/report"
 )
 
@@ -80,11 +80,11 @@ func readUseCase(text, path string) (string, error) {
 }
 
 // choosePool takes the worst pool with an ask or, failing that, the worst.
-func choosePool(pools []analyze.Pool) (chosen int, notes []string) {
+func choosePool(pools []findings.Pool) (chosen int, notes []string) {
 	var others []string
-	chosen = max(slices.IndexFunc(pools, func(p analyze.Pool) bool { return p.Advice == analyze.AdviceAsk }), 0)
+	chosen = max(slices.IndexFunc(pools, func(p findings.Pool) bool { return p.Advice == findings.AdviceAsk }), 0)
 	for _, p := range pools[chosen+1:] {
-		if p.Advice == analyze.AdviceAsk {
+		if p.Advice == findings.AdviceAsk {
 			others = append(others, p.Name)
 		}
 	}

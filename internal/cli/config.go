@@ -11,8 +11,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/provider"
 )
 
 const defaultConfig = "ratelog.toml"
@@ -62,12 +62,12 @@ type poolConfig struct {
 }
 
 type meterConfig struct {
-	Algorithm *algorithmValue `toml:"algorithm"`
-	Window    spanValue       `toml:"window"`
-	Input     *numberValue    `toml:"input"`
-	CacheRead *numberValue    `toml:"cache_read"`
-	Output    *numberValue    `toml:"output"`
-	MaxTokens *reserveValue   `toml:"max_tokens"`
+	Algorithm algorithmValue `toml:"algorithm"`
+	Window    spanValue      `toml:"window"`
+	Input     *numberValue   `toml:"input"`
+	CacheRead *numberValue   `toml:"cache_read"`
+	Output    *numberValue   `toml:"output"`
+	MaxTokens reserveValue   `toml:"max_tokens"`
 }
 
 // A limitsTable is a struct so that the decoder locates a misspelt budget.
@@ -82,8 +82,8 @@ type limitsTable struct {
 	Concurrency amountValue `toml:"concurrency"`
 }
 
-func (t limitsTable) limits() provider.Limits {
-	limits := provider.Limits{}
+func (t limitsTable) limits() quota.Limits {
+	limits := quota.Limits{}
 	for i, n := range []amountValue{t.RPM, t.TPM, t.ITPM, t.OTPM, t.RPD, t.TPD, t.IPM, t.Concurrency} {
 		if n.v > 0 {
 			limits[record.MeteredBudgets()[i]] = n.v
@@ -133,10 +133,10 @@ func (c *config) check() error {
 }
 
 // overrides returns the file's pools, after its top-level limits.
-func (c *config) overrides() provider.Overrides {
-	list := provider.Overrides{{Limits: c.Limits.limits()}}
+func (c *config) overrides() []quota.Override {
+	list := []quota.Override{{Limits: c.Limits.limits()}}
 	for _, p := range c.Pools {
-		o := provider.Override{
+		o := quota.Override{
 			Match:  record.Source{Provider: p.Provider, Model: p.Model, Account: p.Account, Region: p.Region, Deployment: p.Deployment},
 			Models: p.Models, Pool: p.Name, Limits: p.Limits.limits(), Rule: p.Rule.v, RefusalsCount: p.RefusalsCount,
 		}
@@ -146,7 +146,7 @@ func (c *config) overrides() provider.Overrides {
 			}
 		}
 		if prices := p.Prices; prices != nil {
-			o.Prices = &provider.Prices{
+			o.Prices = &quota.Prices{
 				Input: prices.Input.v, Output: prices.Output.v, CacheRead: prices.CacheRead.get(), CacheWrite: prices.CacheWrite.get(),
 			}
 		}
@@ -155,13 +155,9 @@ func (c *config) overrides() provider.Overrides {
 	return list
 }
 
-func (m *meterConfig) override(b record.Budget) provider.MeterOverride {
-	o := provider.MeterOverride{Budget: b, Window: m.Window.v, Input: m.Input.get(), CacheRead: m.CacheRead.get(), Output: m.Output.get()}
-	if m.Algorithm != nil {
-		o.Algorithm = &m.Algorithm.v
+func (m *meterConfig) override(b record.Budget) quota.Meter {
+	return quota.Meter{
+		Budget: b, Algorithm: m.Algorithm.v, Window: m.Window.v,
+		Input: m.Input.get(), CacheRead: m.CacheRead.get(), Output: m.Output.get(), MaxTokens: m.MaxTokens.v,
 	}
-	if m.MaxTokens != nil {
-		o.Reserve = &m.MaxTokens.v
-	}
-	return o
 }

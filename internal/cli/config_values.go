@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/ratelog/ratelog/analyze"
-	"github.com/ratelog/ratelog/internal/bucket"
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/internal/provider"
 )
 
@@ -29,8 +29,8 @@ type (
 	zoneValue      struct{ v *time.Location }
 	growthValue    struct{ v analyze.Growth }
 	ruleValue      struct{ v string }
-	algorithmValue struct{ v bucket.Algorithm }
-	reserveValue   struct{ v provider.Reserve }
+	algorithmValue struct{ v quota.Algorithm }
+	reserveValue   struct{ v quota.Reserve }
 )
 
 func (x *amountValue) UnmarshalText(t []byte) error { return store(&x.v, t, parseAmount) }
@@ -44,15 +44,11 @@ func (x *growthValue) UnmarshalText(t []byte) error { return store(&x.v, t, pars
 func (x *ruleValue) UnmarshalText(t []byte) error   { return store(&x.v, t, parseRule) }
 
 func (x *algorithmValue) UnmarshalText(t []byte) error {
-	return store(&x.v, t, oneOf("algorithm", map[string]bucket.Algorithm{
-		"bucket": bucket.TokenBucket, "sliding": bucket.Sliding, "fixed": bucket.Fixed,
-	}))
+	return store(&x.v, t, oneOfNames("algorithm", quota.TokenBucket, quota.Sliding, quota.Fixed))
 }
 
 func (x *reserveValue) UnmarshalText(t []byte) error {
-	return store(&x.v, t, oneOf("use of max_tokens", map[string]provider.Reserve{
-		"ignored": provider.ReserveNone, "added": provider.ReserveAdd, "larger": provider.ReserveLarger,
-	}))
+	return store(&x.v, t, oneOfNames("use of max_tokens", quota.Ignored, quota.Added, quota.Larger))
 }
 
 func (x *numberValue) get() *float64 {
@@ -75,6 +71,15 @@ func oneOf[T any](kind string, choices map[string]T) func(string) (T, error) {
 		}
 		return v, nil
 	}
+}
+
+// oneOfNames is oneOf for choices that are their own names.
+func oneOfNames[T ~string](kind string, names ...T) func(string) (T, error) {
+	choices := map[string]T{}
+	for _, name := range names {
+		choices[string(name)] = name
+	}
+	return oneOf(kind, choices)
 }
 
 func parseNumber(text string) (float64, error) {

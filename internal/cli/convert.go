@@ -7,7 +7,6 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +17,7 @@ var logFormats = map[string]ingest.Format{"parquet": ingest.Parquet, "csv": inge
 
 func convertCommand(env Env) *cobra.Command {
 	var (
-		in     = inputFlags{keepText: true}
+		in     = inputFlags{read: ingest.Options{KeepIDs: true}}
 		paths  []string
 		stdout ingest.Format
 	)
@@ -32,21 +31,21 @@ func convertCommand(env Env) *cobra.Command {
 			if err := checkConversion(env, args, paths, stdout); err != nil && !in.printQuery {
 				return err
 			}
-			t, opt, err := in.load(cmd.Context(), env, args)
+			log, opt, err := in.load(cmd.Context(), env, args)
 			if err != nil {
 				return err
 			}
-			defer t.Close()
-			_, newest := t.Span()
-			write := ingest.WriteOptions{Format: stdout, Since: opt.Start(time.Unix(0, newest)), Until: opt.Until}
+			defer log.Close()
+			_, newest := log.Span()
+			write := ingest.WriteOptions{Format: stdout, Since: opt.Start(newest), Until: opt.Until}
 			if stdout != "" {
-				if err := ingest.Write(stoppable{cmd.Context(), env.Stdout}, t, write); err != nil {
+				if err := ingest.Write(stoppable{cmd.Context(), env.Stdout}, log, write); err != nil {
 					return err
 				}
 			}
 			for _, path := range paths {
 				write.Format = logFormatOf(path)
-				if err := writeFile(path, func(w io.Writer) error { return ingest.Write(stoppable{cmd.Context(), w}, t, write) }); err != nil {
+				if err := writeFile(path, func(w io.Writer) error { return ingest.Write(stoppable{cmd.Context(), w}, log, write) }); err != nil {
 					return err
 				}
 			}

@@ -41,13 +41,13 @@ func explainCommand(env Env) *cobra.Command {
 			if _, err := parseTime(at, time.UTC); at != "" && err != nil {
 				return misuse(fmt.Errorf("--at: %w", err))
 			}
-			t, opt, err := in.load(cmd.Context(), env, args)
+			log, opt, err := in.load(cmd.Context(), env, args)
 			if err != nil {
 				return err
 			}
-			defer t.Close()
+			defer log.Close()
 			subject.At, _ = parseTime(at, opt.Zone) // zero without --at
-			e, err := analyze.Explain(cmd.Context(), t, opt, subject)
+			e, err := analyze.Explain(cmd.Context(), log, opt, subject)
 			if err != nil {
 				return err
 			}

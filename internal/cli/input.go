@@ -14,22 +14,18 @@ import (
 
 	"github.com/ratelog/ratelog/analyze"
 	"github.com/ratelog/ratelog/ingest"
+	"github.com/ratelog/ratelog/ingest/origin"
 	"github.com/ratelog/ratelog/internal/provider"
-	"github.com/ratelog/ratelog/internal/table"
 	"github.com/ratelog/ratelog/samples"
 )
 
 // inputFlags say what to read and how to analyse it. A command registers the
 // groups that it has use for, and calls load.
 type inputFlags struct {
-	// keepText is set by a command that writes identifiers out again.
-	keepText bool
-
 	config       string
 	sample       bool
 	printQuery   bool
 	since, until string
-	memory       int64
 	read         ingest.Options
 	analysis     analyze.Options
 }
@@ -49,7 +45,7 @@ func (in *inputFlags) register(cmd *cobra.Command) {
 	f.Var(flagOf(&in.read.TimeUnit, "UNIT", parseUnit), "time-unit", "s, ms, us or ns, for times counted from the log's start")
 	f.BoolVar(&in.printQuery, "print-query", false, "print the SQL for a ClickHouse URL, and do not run it")
 	f.StringVar(&in.config, "config", "", "settings `FILE` (default ratelog.toml, if there is one)")
-	f.Var(flagOf(&in.memory, "SIZE", parseBytes), "memory", "memory for data before a temporary file is used (default 250MB)")
+	f.Var(flagOf(&in.read.Memory, "SIZE", parseBytes), "memory", "memory for data before a temporary file is used (default 250MB)")
 }
 
 // registerPools adds the flag that selects pools.
@@ -82,8 +78,8 @@ func (in *inputFlags) addColumn(text string) (map[string]string, error) {
 	return columns, ingest.CheckColumns(columns)
 }
 
-// load reads the inputs. The caller closes the table.
-func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.Table, analyze.Options, error) {
+// load reads the inputs. The caller closes the log.
+func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*ingest.Log, analyze.Options, error) {
 	read, opt, err := in.options(env)
 	switch {
 	case err != nil:
@@ -108,19 +104,15 @@ func (in *inputFlags) load(ctx context.Context, env Env, args []string) (*table.
 	gc := newCollector(env)
 	read.Progress = gc.along(bar.set)
 
-	memory := cmp.Or(in.memory, defaultMemory)
-	opt.Memory = memory * 2 / 5
-	t := table.New(table.Options{Memory: memory - opt.Memory, KeepText: in.keepText})
-	if err := ingest.Read(ctx, args, read, t); err != nil {
-		return nil, opt, errors.Join(err, t.Close())
+	log, err := ingest.Read(ctx, args, read)
+	if err != nil {
+		return nil, opt, err
 	}
 	bar.clear()
-	warnSkipped(env, t.Origin)
+	warnSkipped(env, log.Origin)
 	opt.Progress = gc.along(newProgress(env, "analysing").set)
-	return t, opt, nil
+	return log, opt, nil
 }
-
-const defaultMemory = 250e6
 
 // errPrinted ends a command that has done all it was asked without reading.
 var errPrinted = errors.New("the query was printed")
@@ -194,7 +186,7 @@ func (in *inputFlags) period(opt *analyze.Options) (err error) {
 }
 
 // warnSkipped tells on stderr of lost records, which a script reading stdout would not see.
-func warnSkipped(env Env, o table.Origin) {
+func warnSkipped(env Env, o origin.Origin) {
 	if o.Skipped > 0 && len(o.Problems) > 0 {
 		first := o.Problems[0]
 		fmt.Fprintln(env.Stderr, printable(fmt.Sprintf("ratelog: unreadable records skipped: %d; the first is %s:%d: %s", o.Skipped, first.File, first.Line, first.Reason)))

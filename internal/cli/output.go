@@ -81,12 +81,12 @@ func (o *outputFlags) check(env Env, inputs []string) error {
 	return nil
 }
 
-// findings are what a command found. Their JSON encoding is the json format.
-type findings interface{ Redact() }
+// An answer is what a command found. Its JSON encoding is the json format.
+type answer interface{ Redact() }
 
 // write redacts value if asked to, then writes every file and stdout. A file
 // that fails does not keep the others from being written.
-func (o *outputFlags) write(env Env, value findings, document func() *report.Document) error {
+func (o *outputFlags) write(env Env, value answer, document func() *report.Document) error {
 	if o.redact {
 		value.Redact()
 	}
@@ -121,7 +121,7 @@ func terminalWidth(w io.Writer) (width int, isTerminal bool) {
 }
 
 // writeJSON also escapes the control characters that JSON allows bare and a terminal obeys.
-func writeJSON(w io.Writer, value findings) error {
+func writeJSON(w io.Writer, value answer) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err

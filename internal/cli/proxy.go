@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ratelog/ratelog/instrument"
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/pace"
 	"github.com/ratelog/ratelog/internal/provider"
@@ -24,7 +25,7 @@ type proxyFlags struct {
 	upstream, listen, spans, config string
 	provider, account, service      string
 	pace, retry                     bool
-	limits                          provider.Limits
+	limits                          quota.Limits
 	window, maxWait, drain          time.Duration
 	share                           float64
 }
@@ -116,7 +117,7 @@ func (p *proxyFlags) run(ctx context.Context, env Env) (err error) {
 	}
 	if p.pace {
 		opts = append(opts, instrument.WithLimiter(instrument.Limiter{Share: p.share, MaxWait: p.maxWait}))
-		flags := provider.Override{Limits: p.limits, Meters: []provider.MeterOverride{{Budget: record.RPM, Window: p.window}}}
+		flags := quota.Override{Limits: p.limits, Meters: []quota.Meter{{Budget: record.RPM, Window: p.window}}}
 		ctx = pace.WithOverrides(ctx, append(c.overrides(), flags))
 	}
 	base := proxy.Base()

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/provider"
 	"github.com/ratelog/ratelog/report"
 )
 
@@ -35,14 +35,14 @@ func replayCommand(env Env) *cobra.Command {
 			}
 			s.NoRetryAfter = !retryAfter
 			if window > 0 {
-				in.analysis.Overrides = provider.Overrides{{Meters: []provider.MeterOverride{{Budget: record.RPM, Window: window}}}}
+				in.analysis.Overrides = []quota.Override{{Meters: []quota.Meter{{Budget: record.RPM, Window: window}}}}
 			}
-			t, opt, err := in.load(cmd.Context(), env, args)
+			log, opt, err := in.load(cmd.Context(), env, args)
 			if err != nil {
 				return err
 			}
-			defer t.Close()
-			result, err := analyze.Replay(cmd.Context(), t, opt, s)
+			defer log.Close()
+			result, err := analyze.Replay(cmd.Context(), log, opt, s)
 			if err != nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/report"
 )
 
@@ -15,7 +16,7 @@ func reportCommand(env Env) *cobra.Command {
 		in         resultFlags
 		out        outputFlags
 		baseline   string
-		thresholds []analyze.Threshold
+		thresholds []findings.Threshold
 	)
 	cmd := &cobra.Command{
 		Use:   "report INPUT...",
@@ -29,7 +30,7 @@ func reportCommand(env Env) *cobra.Command {
 			if err := out.check(env, args); err != nil {
 				return err
 			}
-			var earlier *analyze.Result
+			var earlier *findings.Result
 			if baseline != "" {
 				if earlier, err = readBaseline(baseline); err != nil {
 					return err
@@ -41,7 +42,7 @@ func reportCommand(env Env) *cobra.Command {
 			}
 			if earlier != nil {
 				// A baseline that has none of the chosen pools makes them all new.
-				earlier.Pools, _ = analyze.Select(earlier.Pools, in.analysis.Pools)
+				earlier.Pools, _ = findings.Select(earlier.Pools, in.analysis.Pools)
 				r.Compare(earlier)
 			}
 			if err := out.write(env, r, func() *report.Document { return report.New(r) }); err != nil {
@@ -80,7 +81,7 @@ func (in *resultFlags) register(cmd *cobra.Command) {
 }
 
 // result analyses the inputs, or opens the saved result that is the only one.
-func (in *resultFlags) result(cmd *cobra.Command, env Env, args []string) (*analyze.Result, error) {
+func (in *resultFlags) result(cmd *cobra.Command, env Env, args []string) (*findings.Result, error) {
 	if len(args) == 1 {
 		saved, err := openSaved(&env, args[0])
 		if err != nil {
@@ -90,18 +91,18 @@ func (in *resultFlags) result(cmd *cobra.Command, env Env, args []string) (*anal
 			return saved, in.narrow(cmd, saved)
 		}
 	}
-	t, opt, err := in.load(cmd.Context(), env, args)
+	log, opt, err := in.load(cmd.Context(), env, args)
 	if err != nil {
 		return nil, err
 	}
-	defer t.Close()
+	defer log.Close()
 	if in.sample {
-		t.Origin.Notes = append(t.Origin.Notes, "This is the built-in sample. Its traffic is simulated.")
+		log.Origin.Notes = append(log.Origin.Notes, "This is the built-in sample. Its traffic is simulated.")
 	}
-	return analyze.Run(cmd.Context(), t, opt)
+	return analyze.Run(cmd.Context(), log, opt)
 }
 
-func (in *resultFlags) narrow(cmd *cobra.Command, saved *analyze.Result) error {
+func (in *resultFlags) narrow(cmd *cobra.Command, saved *findings.Result) error {
 	for _, name := range in.onLogs {
 		if cmd.Flags().Changed(name) {
 			return misuse(fmt.Errorf("--%s needs the logs, and this input is a saved result", name))

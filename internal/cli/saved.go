@@ -6,12 +6,12 @@ import (
 	"io"
 	"os"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 )
 
 // openSaved returns the saved result that an input holds, or nil if it holds
 // something else. What it takes from env.Stdin to find out, it puts back.
-func openSaved(env *Env, input string) (*analyze.Result, error) {
+func openSaved(env *Env, input string) (*findings.Result, error) {
 	var source io.Reader
 	if input == "-" {
 		taken := &bytes.Buffer{}
@@ -31,7 +31,7 @@ func openSaved(env *Env, input string) (*analyze.Result, error) {
 	return readSaved(source, input)
 }
 
-func readBaseline(path string) (*analyze.Result, error) {
+func readBaseline(path string) (*findings.Result, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("--baseline: %w", err)
@@ -49,12 +49,12 @@ const (
 	savedMostSize = 256 << 20
 )
 
-func readSaved(source io.Reader, name string) (*analyze.Result, error) {
+func readSaved(source io.Reader, name string) (*findings.Result, error) {
 	data, err := io.ReadAll(io.LimitReader(source, savedHead))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if head, _ := decodeText(data); !analyze.OpensResult(head) {
+	if head, _ := decodeText(data); !findings.OpensResult(head) {
 		return nil, nil
 	}
 	if data, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(data), source), savedMostSize+1)); err != nil {
@@ -66,7 +66,7 @@ func readSaved(source io.Reader, name string) (*analyze.Result, error) {
 	if data, err = decodeText(data); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	r, err := analyze.ParseResult(data)
+	r, err := findings.ParseResult(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

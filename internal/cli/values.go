@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/provider"
 )
 
 // A parsed is a flag that a function reads.
@@ -45,13 +45,13 @@ func optional[T any](parse func(string) (T, error)) func(string) (*T, error) {
 }
 
 // limitsFlag returns the --limit flag. It is repeatable.
-func limitsFlag(into *provider.Limits) pflag.Value {
-	return flagOf(into, "BUDGET=N,...", func(text string) (provider.Limits, error) { return parseLimits(*into, text) })
+func limitsFlag(into *quota.Limits) pflag.Value {
+	return flagOf(into, "BUDGET=N,...", func(text string) (quota.Limits, error) { return parseLimits(*into, text) })
 }
 
-func parseLimits(limits provider.Limits, text string) (provider.Limits, error) {
+func parseLimits(limits quota.Limits, text string) (quota.Limits, error) {
 	if limits == nil {
-		limits = provider.Limits{}
+		limits = quota.Limits{}
 	}
 	// A comma before a digit groups thousands.
 	text = regexp.MustCompile(`,(\d)`).ReplaceAllString(text, "\x00$1")

@@ -35,6 +35,7 @@ type gauge struct {
 	// whole is the lower of the configured and the stated limit, before share is applied.
 	configured, stated, whole, share float64
 	statedAt                         time.Time
+	rounding                         provider.Rounding
 
 	// unanswered is the charge of the tickets that have had no response.
 	unanswered float64
@@ -81,7 +82,7 @@ type claim struct {
 }
 
 func newGauge(rule *provider.Meter, configured, share float64) *gauge {
-	g := &gauge{rule: rule, configured: configured, share: share}
+	g := &gauge{rule: rule, configured: configured, share: share, rounding: provider.RoundingOf(rule.Budget)}
 	g.resize(time.Now())
 	return g
 }
@@ -214,7 +215,10 @@ func (g *gauge) observe(admitted, now time.Time, c *claim, r record.Reading, ser
 	if delta > 0 {
 		delta = max(delta-c.overtakable, 0)
 	}
-	if withinRounding(g.rule.Budget, remaining, delta) || (!exact && delta > 0) {
+	g.rounding = g.rounding.After(r.Limit.Or(0), remaining)
+	// A header that shows nothing left is taken at its word.
+	rounded := remaining > 0 && g.rounding.Allows(remaining, float64(remaining)-delta, 0)
+	if rounded || (!exact && delta > 0) {
 		delta = 0
 	}
 	g.weighRivals(now, c, delta, served)
@@ -222,15 +226,6 @@ func (g *gauge) observe(admitted, now time.Time, c *claim, r record.Reading, ser
 		g.meter.Observe(at, g.meter.Remaining(at)+delta)
 		g.totals.corrected += delta
 	}
-}
-
-// withinRounding reports whether a header may differ from our picture only by
-// being rounded: down to a whole number, or by Anthropic to the nearest thousand.
-func withinRounding(b record.Budget, remaining int64, delta float64) bool {
-	if b.CountsTokens() && remaining > 0 && remaining%1000 == 0 {
-		return math.Abs(delta) <= 500
-	}
-	return delta <= 0 && delta > -1
 }
 
 // weighRivals updates the recent consumption from the stretch that ends with c.

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/provider"
 )
@@ -20,7 +21,7 @@ import (
 // use, and its fields must not change after the first.
 type Limiter struct {
 	// Overrides are what the user has said about the pools.
-	Overrides provider.Overrides
+	Overrides []quota.Override
 	// Share is the part of each limit that this process may use, above 0 and at most 1.
 	Share   float64
 	MaxWait time.Duration
@@ -135,8 +136,8 @@ func (l *Limiter) pool(ctx context.Context, o Origin) *pool {
 		clear(l.routes)
 		maps.DeleteFunc(l.pools, func(_ Origin, p *pool) bool { return p.idle() })
 	}
-	configured, _ := ctx.Value(overridesKey{}).(provider.Overrides)
-	terms := slices.Concat(l.Overrides, configured).Terms(o.Source)
+	configured, _ := ctx.Value(overridesKey{}).([]quota.Override)
+	terms := provider.TermsFor(o.Source, slices.Concat(l.Overrides, configured))
 	key := o
 	key.Model = terms.Family
 	if key.Account != "" || len(terms.Limits) > 0 {
@@ -153,6 +154,6 @@ type overridesKey struct{}
 
 // WithOverrides returns a context whose calls are paced under a config file's
 // settings. It is how the proxy passes on rules that the public API has no words for.
-func WithOverrides(ctx context.Context, overrides provider.Overrides) context.Context {
+func WithOverrides(ctx context.Context, overrides []quota.Override) context.Context {
 	return context.WithValue(ctx, overridesKey{}, overrides)
 }

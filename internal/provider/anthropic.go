@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/bucket"
 )
@@ -14,6 +15,7 @@ var anthropic = Provider{
 	Title:   "Anthropic",
 	Aliases: []string{"anthropic.messages", "claude"},
 	rule:    anthropicRule,
+	forms:   map[string]Form{"anthropic": anthropicForm},
 	family:  anthropicFamily,
 	models:  []string{"claude-"},
 	hosts:   []string{"api.anthropic.com"},
@@ -110,4 +112,20 @@ func anthropicRule(src record.Source) Rule {
 			optional(meter(record.TPM, bucket.TokenBucket, total)), // a workspace's own limit
 		},
 	}
+}
+
+var anthropicForm = Form{
+	AsOf: "2026-08-01", Source: "https://platform.claude.com/docs/en/api/rate-limits",
+	Route: "Send it from the Limits page of the Claude Console.",
+	Gate:  "Anthropic takes requests once 50% of the current limits is in use", GateShare: 0.5,
+	ladders: []ladder{
+		{`fable-5$`, []Tier{anthropicTier("Start", 1000, 500e3, 100e3), anthropicTier("Build", 2000, 1500e3, 300e3), anthropicTier("Scale", 4000, 4e6, 800e3)}},
+		{`(opus|sonnet)-(4[-.][5-8]|5)\b|haiku-4[-.]5`, []Tier{
+			anthropicTier("Start", 1000, 2e6, 400e3), anthropicTier("Build", 5000, 5e6, 1e6), anthropicTier("Scale", 10000, 10e6, 2e6),
+		}},
+	},
+}
+
+func anthropicTier(name string, rpm, itpm, otpm int64) Tier {
+	return Tier{Name: name, Limits: quota.Limits{record.RPM: rpm, record.ITPM: itpm, record.OTPM: otpm}}
 }

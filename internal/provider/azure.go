@@ -13,6 +13,7 @@ var azure = Provider{
 	Title:          "Azure OpenAI",
 	Aliases:        []string{"azure", "az.ai.openai", "azure_openai", "azure-openai", "azureopenai", "azure openai", "azure.openai", "azure.chat", "azure.responses"},
 	rule:           azureRule,
+	forms:          map[string]Form{"azure": azureForm},
 	hosts:          []string{"openai.azure.com", "openai.azure.us", "openai.azure.cn", "services.ai.azure.com", "cognitiveservices.azure.com", "api.cognitive.microsoft.com", "models.ai.azure.com"},
 	ownsPath:       func(path string) bool { return strings.Contains(path, "/openai/deployments/") },
 	limits:         azureLimits,
@@ -98,4 +99,12 @@ func azureRule(src record.Source) Rule {
 		Meters:        []Meter{requests, meter(record.TPM, bucket.Sliding, inputPlusCap)},
 		RefusalsCount: true,
 	}
+}
+
+var azureForm = Form{
+	AsOf: "2027-01-02", Source: "https://learn.microsoft.com/azure/foundry/openai/how-to/quota",
+	Route:     "Send it through the form at https://aka.ms/oai/stuquotarequest.",
+	Supply:    "your contact, company, subscription id and deployment type",
+	TokenUnit: 1000,
+	Gate:      "Azure gives priority to accounts that use their allocation", GateShare: mostOfALimit,
 }

@@ -13,6 +13,7 @@ var bedrock = Provider{
 	Title:   "Amazon Bedrock",
 	Aliases: []string{"bedrock", "aws", "aws_bedrock", "aws-bedrock", "amazon-bedrock", "bedrock_converse"},
 	rule:    bedrockRule,
+	forms:   map[string]Form{"bedrock": bedrockForm, "bedrock-mantle": mantleForm},
 	silent:  true,
 	hosts:   []string{"bedrock-runtime*.amazonaws.com", "bedrock-runtime*.api.aws", "bedrock-mantle*.api.aws"},
 	ownsPath: func(path string) bool {
@@ -79,6 +80,20 @@ func bedrockRule(src record.Source) Rule {
 		AsOf:    "2026-11-01",
 		Source:  "https://docs.aws.amazon.com/bedrock/latest/userguide/quotas-token-burndown.html",
 		Meters:  []Meter{meter(record.RPM, bucket.Sliding, perRequest), tokens, meter(record.TPD, bucket.Fixed, settled)},
-		Assumed: true,
+		Assumed: true, DailyCapSpansModels: true,
 	}
+}
+
+var bedrockForm = Form{
+	AsOf: "2026-11-01", Source: "https://docs.aws.amazon.com/bedrock/latest/userguide/quotas-runtime.html",
+	Route:  "Request the cross-region tokens-per-minute quota in Service Quotas, and answer support's questions with this text.",
+	Supply: "the input and output modalities, and whether you use cross-region inference",
+	Steady: true,
+	Gate:   "AWS gives priority to accounts that consume their quota", GateShare: mostOfALimit,
+}
+
+var mantleForm = Form{
+	AsOf: "2027-01-02", Source: "https://docs.aws.amazon.com/bedrock/latest/userguide/quotas-mantle.html",
+	Route:  "Open an AWS support case that names the bedrock-mantle endpoint.",
+	Steady: true,
 }

@@ -13,6 +13,7 @@ var gemini = Provider{
 	Title:   "Gemini API",
 	Aliases: []string{"gemini", "google", "gcp.gen_ai", "google_genai", "google-gla", "google.generative-ai"},
 	rule:    geminiRule,
+	forms:   map[string]Form{"gemini": geminiForm},
 	silent:  true,
 	hosts:   []string{"generativelanguage.googleapis.com"},
 	ownsPath: func(path string) bool {
@@ -102,4 +103,10 @@ func pacific() *time.Location {
 		return zone
 	}
 	return time.FixedZone("PST", -8*60*60)
+}
+
+var geminiForm = Form{
+	AsOf: "2027-01-02", Source: "https://ai.google.dev/gemini-api/docs/rate-limits",
+	Route: "Gemini API tiers rise by themselves with spend and account age; beyond that, use the rate limit increase form. AI Studio shows each model's limits.",
+	Words: map[record.Budget]string{record.ITPM: "tokens per minute (input)", record.TPM: "tokens per minute (input)"},
 }

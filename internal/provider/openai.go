@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/bucket"
 )
@@ -13,6 +14,7 @@ var openAI = Provider{
 	Title:   "OpenAI",
 	Aliases: []string{"openai.chat", "openai.responses", "openai.completion", "openai.embedding", "text-completion-openai"},
 	rule:    openAIRule,
+	forms:   map[string]Form{"openai": openAIForm},
 	models:  []string{"gpt-3", "gpt-4", "gpt-5", "gpt-6", "chatgpt-", "o1", "o3", "o4", "text-embedding-3", "text-embedding-ada", "ft:gpt-"},
 	hosts:   []string{"api.openai.com"},
 	limits:  openAILimits,
@@ -96,17 +98,29 @@ func (q *inquiry) inWindow(unit, minute, day record.Budget) record.Budget {
 }
 
 func openAIRule(record.Source) Rule {
-	larger := Formula{Input: 1, CacheRead: 1, Reserve: ReserveLarger}
 	return Rule{
 		Name:   "openai",
 		AsOf:   "2027-01-02",
 		Source: "https://developers.openai.com/api/docs/guides/rate-limits",
 		Meters: []Meter{
 			meter(record.RPM, bucket.TokenBucket, perRequest),
-			meter(record.TPM, bucket.TokenBucket, larger),
+			meter(record.TPM, bucket.TokenBucket, inputOrCap),
 			meter(record.RPD, bucket.TokenBucket, perRequest),
-			meter(record.TPD, bucket.TokenBucket, larger),
+			meter(record.TPD, bucket.TokenBucket, inputOrCap),
 		},
 		RefusalsCount: true,
 	}
+}
+
+var openAIForm = Form{
+	AsOf: "2026-10-06", Source: "https://developers.openai.com/api/docs/guides/rate-limits",
+	Route: "OpenAI raises limits by tier, as credit is purchased. The Limits page shows the next tier; beyond the last, write to support.",
+	ladders: []ladder{
+		{`\bluna\b`, []Tier{openAITier("Build", 5, 5000, 2e6), openAITier("Launch", 100, 10000, 10e6), openAITier("Grow", 500, 30000, 180e6)}},
+		{`\b(astra|sol|terra)\b`, []Tier{openAITier("Build", 5, 5000, 1e6), openAITier("Launch", 100, 10000, 4e6), openAITier("Grow", 500, 15000, 40e6)}},
+	},
+}
+
+func openAITier(name string, purchased, rpm, tpm int64) Tier {
+	return Tier{name, purchased, quota.Limits{record.RPM: rpm, record.TPM: tpm}}
 }

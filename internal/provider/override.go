@@ -4,58 +4,20 @@ import (
 	"fmt"
 	"maps"
 	"strings"
-	"time"
 
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/bucket"
+	"github.com/ratelog/ratelog/internal/prose"
 )
-
-// Limits holds the size of some budgets.
-type Limits map[record.Budget]int64
-
-// An Override is what the user knows about some traffic, beyond the built-in rules.
-type Override struct {
-	// Match selects sources. An empty field matches anything, and * in Model any text.
-	Match record.Source
-	// Models are further patterns for Match.Model.
-	Models []string
-	// Pool, if set, puts every matching model in one pool of that name.
-	Pool   string
-	Limits Limits
-	// Rule names a provider whose rule applies in place of the source's own.
-	Rule          string
-	RefusalsCount *bool
-	Meters        []MeterOverride
-	Prices        *Prices
-}
-
-// A MeterOverride changes one meter of a rule. Nil and zero fields change nothing.
-type MeterOverride struct {
-	Budget    record.Budget
-	Algorithm *bucket.Algorithm
-	Window    time.Duration
-	// The weights apply to the charge that stands when an attempt has ended.
-	Input, CacheRead, Output *float64
-	// Reserve applies to the charge at its start.
-	Reserve *Reserve
-}
-
-// Prices are per million tokens. A nil cache price means the input price.
-type Prices struct {
-	Input, Output         float64
-	CacheRead, CacheWrite *float64
-}
-
-// Overrides apply in order, so a later one wins.
-type Overrides []Override
 
 // Terms are the rule and the user's settings for one source.
 type Terms struct {
 	Rule Rule
 	// Family names the model's pool.
 	Family string
-	Limits Limits
-	Prices *Prices
+	Limits quota.Limits
+	Prices *quota.Prices
 	// Changes say, a sentence each, how Rule differs from the provider's own.
 	Changes []string
 
@@ -66,19 +28,19 @@ type Terms struct {
 // SetsMeter reports whether the user has said how a budget is metered.
 func (t *Terms) SetsMeter(b record.Budget) bool { return t.changed[b] }
 
-// Terms returns what applies to a source.
-func (list Overrides) Terms(src record.Source) Terms {
+// TermsFor returns what applies to a source. Overrides apply in order, so a later one wins.
+func TermsFor(src record.Source, overrides []quota.Override) Terms {
 	p := Lookup(src.Provider)
-	t := Terms{Rule: p.Rule(src), Family: p.Family(src.Model), Limits: Limits{}}
-	for i := range list {
-		if o := &list[i]; o.matches(src) {
-			o.apply(src, &t)
+	t := Terms{Rule: p.Rule(src), Family: p.Family(src.Model), Limits: quota.Limits{}}
+	for i := range overrides {
+		if o := &overrides[i]; matches(o, src) {
+			t.apply(o, src)
 		}
 	}
 	return t
 }
 
-func (o *Override) matches(src record.Source) bool {
+func matches(o *quota.Override, src record.Source) bool {
 	same := func(want, got string) bool { return want == "" || strings.EqualFold(want, got) }
 	model := o.Match.Model == "" && len(o.Models) == 0
 	for _, pattern := range append([]string{o.Match.Model}, o.Models...) {
@@ -88,7 +50,7 @@ func (o *Override) matches(src record.Source) bool {
 		same(o.Match.Account, src.Account) && same(o.Match.Region, src.Region) && same(o.Match.Deployment, src.Deployment)
 }
 
-func (o *Override) apply(src record.Source, t *Terms) {
+func (t *Terms) apply(o *quota.Override, src record.Source) {
 	maps.Copy(t.Limits, o.Limits)
 	if o.Pool != "" {
 		t.Family = o.Pool
@@ -105,16 +67,21 @@ func (o *Override) apply(src record.Source, t *Terms) {
 	}
 	for _, change := range o.Meters {
 		if m := t.Rule.Meter(change.Budget); m != nil {
-			change.apply(m)
+			m.apply(change)
 			t.changed[m.Budget] = true
-			t.Changes = append(t.Changes, fmt.Sprintf("Your settings make %s: %s; %s.", strings.ToUpper(m.Budget.String()), m.Charging(), m.Shape))
+			t.Changes = append(t.Changes, fmt.Sprintf("Your settings make %s: %s; %s.", prose.Budget(m.Budget), m.Charging(), m.Shape))
 		}
 	}
 }
 
-func (o MeterOverride) apply(m *Meter) {
-	if o.Algorithm != nil {
-		m.Algorithm = *o.Algorithm
+var (
+	algorithms = map[quota.Algorithm]bucket.Algorithm{quota.TokenBucket: bucket.TokenBucket, quota.Sliding: bucket.Sliding, quota.Fixed: bucket.Fixed}
+	reserves   = map[quota.Reserve]Reserve{quota.Ignored: ReserveNone, quota.Added: ReserveAdd, quota.Larger: ReserveLarger}
+)
+
+func (m *Meter) apply(o quota.Meter) {
+	if algorithm, ok := algorithms[o.Algorithm]; ok {
+		m.Algorithm = algorithm
 	}
 	if o.Window > 0 {
 		m.Window = o.Window
@@ -132,8 +99,8 @@ func (o MeterOverride) apply(m *Meter) {
 	if o.Output != nil {
 		final.Output = *o.Output
 	}
-	if o.Reserve != nil {
-		m.Admit.Reserve = *o.Reserve
+	if reserve, ok := reserves[o.MaxTokens]; ok {
+		m.Admit.Reserve = reserve
 	}
 }
 

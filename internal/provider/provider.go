@@ -29,6 +29,8 @@ type Provider struct {
 	// family returns the pool that an undated model shares with others.
 	// Nil means that each model has its own.
 	family func(model string) string
+	// forms says, by the name of a rule, how to ask for more.
+	forms map[string]Form
 
 	// hosts are the patterns of its API's host names; see hostMatches.
 	hosts []string
@@ -89,10 +91,12 @@ func known(name string) *Provider {
 // Rule returns how the provider meters traffic from that source. It has a meter
 // for every budget except images.
 func (p *Provider) Rule(src record.Source) Rule {
-	if p.rule == nil {
-		return complete(genericRule())
+	rule := genericRule()
+	if p.rule != nil {
+		rule = p.rule(src)
 	}
-	return complete(p.rule(src))
+	rule.NoOutput = strings.Contains(strings.ToLower(src.Model), "embed")
+	return complete(rule)
 }
 
 // Family returns the name of the pool that a model draws on. An alias and its

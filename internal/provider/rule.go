@@ -2,6 +2,7 @@ package provider
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/bucket"
@@ -20,7 +21,19 @@ type Rule struct {
 	// Shared is true where capacity is shared between customers, and there is no
 	// quota of one's own to raise.
 	Shared bool
+	// DailyCapSpansModels is true where all models of an account and region draw on one daily cap.
+	DailyCapSpansModels bool
+	// NoOutput is true for an embedding model, whose missing output count means none.
+	NoOutput bool
 }
+
+// What the providers' prompt caches have in common.
+const (
+	// CacheLife is how long a prefix is kept by default.
+	CacheLife = 5 * time.Minute
+	// ShortestCached is the shortest prefix that is kept, in tokens.
+	ShortestCached = 1024
+)
 
 // A Meter is one budget of a rule: how it recovers and what it charges.
 type Meter struct {
@@ -121,6 +134,7 @@ var (
 	uncachedInput = Formula{Input: 1}
 	uncachedTotal = Formula{Input: 1, Output: 1}
 	outputOnly    = Formula{Output: 1}
+	inputOrCap    = Formula{Input: 1, CacheRead: 1, Reserve: ReserveLarger}
 	inputPlusCap  = Formula{Input: 1, CacheRead: 1, Reserve: ReserveAdd}
 )
 

@@ -160,6 +160,14 @@ func TimeCell(t time.Time) int64 {
 	return 1
 }
 
+// TimeOf is the inverse of TimeCell.
+func TimeOf(cell int64) time.Time {
+	if cell == 1 {
+		cell = 0
+	}
+	return time.Unix(0, cell)
+}
+
 func durationCell(d time.Duration) int64 {
 	if d <= 0 {
 		return 0

@@ -11,12 +11,17 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ratelog/ratelog/ingest/origin"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/spool"
 )
 
-// DefaultMemory is the default budget for packed rows, in bytes.
-const DefaultMemory = 256 << 20
+// DefaultMemory is the default of Options.Memory, in bytes.
+const DefaultMemory = 250e6
+
+// workingShare is the part of the memory that is left for what is made on the way
+// to the table and from it: spans while they are read, and calls while they are analysed.
+const workingShare = 0.4
 
 // The most distinct sources and label sets that a table takes.
 const (
@@ -26,7 +31,7 @@ const (
 
 // Options configure a table. The zero value works.
 type Options struct {
-	// Memory is the budget for packed rows. Zero means DefaultMemory.
+	// Memory is the budget for the table and for work on it. Zero means DefaultMemory.
 	Memory int64
 	// KeepText keeps every identifier's text in its row, for Row.Attempt.
 	// Otherwise only Names can recover some.
@@ -37,10 +42,10 @@ type Options struct {
 // reading once the adding is over.
 type Table struct {
 	// Origin is filled in by the reader.
-	Origin Origin
+	Origin origin.Origin
 
 	keepText bool
-	memory   int64
+	working  int64
 	spool    *spool.Spool
 
 	mu          sync.Mutex
@@ -54,10 +59,12 @@ type Table struct {
 
 // New returns an empty table, which the caller must close.
 func New(opt Options) *Table {
+	memory := cmp.Or(opt.Memory, DefaultMemory)
+	working := int64(float64(memory) * workingShare)
 	return &Table{
 		keepText: opt.KeepText,
-		memory:   cmp.Or(opt.Memory, DefaultMemory),
-		spool:    spool.New(cmp.Or(opt.Memory, DefaultMemory)),
+		working:  working,
+		spool:    spool.New(memory - working),
 		sources:  newInterner[record.Source](),
 		labels:   newInterner[record.Labels](),
 		runs:     map[SourceID][]run{},
@@ -69,8 +76,11 @@ func New(opt Options) *Table {
 // Close removes the table's temporary file.
 func (t *Table) Close() error { return t.spool.Close() }
 
-// Memory returns the budget for packed rows, in bytes.
-func (t *Table) Memory() int64 { return t.memory }
+// WorkingMemory returns the bytes that work on the table may hold.
+func (t *Table) WorkingMemory() int64 { return t.working }
+
+// KeepsText reports whether every identifier's text is kept.
+func (t *Table) KeepsText() bool { return t.keepText }
 
 // Len returns the number of rows added, duplicates included.
 func (t *Table) Len() int64 { return t.rows }

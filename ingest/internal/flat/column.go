@@ -58,7 +58,7 @@ const (
 	succeeded
 	weight
 	version
-	origin
+	carriedOrigin
 	bedrockSchema
 	header
 	nested
@@ -156,7 +156,7 @@ var readOnly = []column{
 	{role: fromCache, kind: flag, names: []string{"cache_hit"}},
 	{ours: "provider", role: providerName, kind: bedrockSchema, names: []string{"schemaType"}},
 	{role: unstored, kind: version, names: []string{versionColumn}},
-	{role: unstored, kind: origin, names: []string{originColumn}},
+	{role: unstored, kind: carriedOrigin, names: []string{originColumn}},
 }
 
 // wrappers are objects whose members mean what they would mean at the top.

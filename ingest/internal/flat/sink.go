@@ -10,6 +10,7 @@ import (
 	"github.com/ratelog/ratelog/ingest/internal/dialect"
 	"github.com/ratelog/ratelog/ingest/internal/scalar"
 	"github.com/ratelog/ratelog/ingest/internal/walk"
+	"github.com/ratelog/ratelog/ingest/origin"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/table"
 )
@@ -26,7 +27,7 @@ type Tally struct {
 	// FromCache counts the rows that a gateway answered without a provider.
 	FromCache int64
 	// Carried is the origin that a converted log has kept.
-	Carried []table.Origin
+	Carried []origin.Origin
 }
 
 // A Sink gathers rows and moves them into a table. It belongs to one goroutine.
@@ -165,7 +166,7 @@ func (s *Sink) note(b *binding, row int, text []byte) {
 		if err := checkVersion(text); err != nil {
 			s.fatal = err
 		}
-	case origin:
+	case carriedOrigin:
 		s.carry(text)
 	}
 }
@@ -178,7 +179,7 @@ func checkVersion(text []byte) error {
 }
 
 func (s *Sink) carry(text []byte) {
-	var o table.Origin
+	var o origin.Origin
 	if len(text) < 1<<16 && json.Unmarshal(text, &o) == nil && min(o.Skipped, o.Duplicates, o.OtherSpans) >= 0 {
 		s.Carried = append(s.Carried, o)
 	}

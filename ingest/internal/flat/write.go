@@ -20,6 +20,7 @@ import (
 	"github.com/parquet-go/parquet-go/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ratelog/ratelog/ingest/origin"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/table"
 )
@@ -29,7 +30,7 @@ type Export struct {
 	table     *table.Table
 	selection table.Selection
 	columns   []column
-	origin    table.Origin
+	origin    origin.Origin
 }
 
 // always names the columns that are written even if empty, so that queries can rely on them.
@@ -66,7 +67,7 @@ func NewExport(t *table.Table, since, until int64) (*Export, error) {
 		}
 	}
 	o := t.Origin
-	e.origin = table.Origin{Dialects: o.Dialects, Skipped: o.Skipped, Duplicates: o.Duplicates + repeats, OtherSpans: o.OtherSpans, Notes: o.Notes}
+	e.origin = origin.Origin{Dialects: o.Dialects, Skipped: o.Skipped, Duplicates: o.Duplicates + repeats, OtherSpans: o.OtherSpans, Notes: o.Notes}
 	return e, err
 }
 

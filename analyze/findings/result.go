@@ -1,10 +1,14 @@
-package analyze
+// Package findings holds what an analysis finds, and its JSON form: the [Result]
+// of a report, a [ReplayResult], an [Explanation] and a quota [Request]. It also
+// does what needs only those: reading a saved result, comparing two, checking
+// thresholds and redacting names.
+package findings
 
 import (
 	"time"
 
+	"github.com/ratelog/ratelog/ingest/origin"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/table"
 )
 
 // SchemaVersion is the version of the JSON form of a Result.
@@ -43,7 +47,7 @@ type Settings struct {
 
 // Coverage says what was read and what it cannot show.
 type Coverage struct {
-	table.Origin
+	origin.Origin
 	// Gaps are the longest stretches without any attempt that traffic at the same
 	// hours on other days makes surprising.
 	Gaps []Interval `json:"gaps,omitempty"`
@@ -84,7 +88,8 @@ type Totals struct {
 	CallsWithoutUsage int64 `json:"calls_without_usage"`
 }
 
-func (t *Totals) add(o Totals) {
+// Add adds other totals to t.
+func (t *Totals) Add(o Totals) {
 	t.Calls += o.Calls
 	t.Attempts += o.Attempts
 	t.ThrottledAttempts += o.ThrottledAttempts

@@ -1,4 +1,4 @@
-package analyze_test
+package findings_test
 
 import (
 	"bytes"
@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
 )
 
@@ -76,7 +76,7 @@ func (d definitions) of(t reflect.Type, omitted bool) *schema {
 	case kind == reflect.Slice:
 		s = &schema{Type: typeNames{"array"}, Items: d.of(t.Elem(), false)}
 	case kind == reflect.Map:
-		s = &schema{Type: typeNames{"object"}, Keys: d.of(t.Key(), false), Values: d.of(t.Elem(), t.Elem() == reflect.TypeFor[*analyze.Budget]())}
+		s = &schema{Type: typeNames{"object"}, Keys: d.of(t.Key(), false), Values: d.of(t.Elem(), t.Elem() == reflect.TypeFor[*findings.Budget]())}
 	default:
 		return &schema{Type: typeNames{map[reflect.Kind]string{
 			reflect.String: "string", reflect.Bool: "boolean", reflect.Float64: "number", reflect.Int: "integer", reflect.Int64: "integer",
@@ -107,11 +107,11 @@ func (d definitions) object(t reflect.Type) *schema {
 }
 
 func TestPublishedSchemaDescribesResult(t *testing.T) {
-	const path = "../docs/result.schema.json"
+	const path = "../../docs/result.schema.json"
 	defs := definitions{}
-	s := defs.object(reflect.TypeFor[analyze.Result]())
+	s := defs.object(reflect.TypeFor[findings.Result]())
 	s.Dialect, s.Title, s.Defs = "https://json-schema.org/draft/2020-12/schema", "ratelog result", defs
-	s.Properties["schema_version"].Const = analyze.SchemaVersion
+	s.Properties["schema_version"].Const = findings.SchemaVersion
 	want, err := json.MarshalIndent(s, "", "  ")
 	if err != nil {
 		t.Fatal(err)
@@ -123,6 +123,6 @@ func TestPublishedSchemaDescribesResult(t *testing.T) {
 		}
 	}
 	if got, err := os.ReadFile(path); err != nil || !bytes.Equal(got, want) {
-		t.Errorf("%s does not describe Result (read error: %v); run go test ./analyze -run Schema -update-schema", path, err)
+		t.Errorf("%s does not describe Result (read error: %v); run go test ./analyze/findings -run Schema -update-schema", path, err)
 	}
 }

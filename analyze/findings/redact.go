@@ -1,4 +1,4 @@
-package analyze
+package findings
 
 import (
 	"fmt"
@@ -49,7 +49,7 @@ func (a aliases) hideFiles(c *Coverage) {
 }
 
 // nameUnder returns the pool's name with another account label.
-func (id *PoolID) nameUnder(account string) string {
+func (id PoolID) nameUnder(account string) string {
 	i := strings.LastIndex(id.Name, id.Account)
 	if i < 0 {
 		return id.Name

@@ -1,16 +1,16 @@
-package analyze_test
+package findings_test
 
 import (
 	"testing"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
 )
 
-func askingFor(rule, model string, budget record.Budget, limit, busiest, ask int64) *analyze.Result {
-	return &analyze.Result{Pools: []analyze.Pool{{
-		PoolID: analyze.PoolID{Models: []string{model}}, Rule: analyze.RuleUsed{Name: rule}, Advice: analyze.AdviceAsk,
-		Budgets: map[record.Budget]*analyze.Budget{budget: {Limit: &limit, Ask: &ask, Minutes: &analyze.Minutes{Max: busiest}, Sizing: &analyze.Sizing{Enough: ask}}},
+func askingFor(rule, model string, budget record.Budget, limit, busiest, ask int64) *findings.Result {
+	return &findings.Result{Pools: []findings.Pool{{
+		PoolID: findings.PoolID{Models: []string{model}}, Rule: findings.RuleUsed{Name: rule}, Advice: findings.AdviceAsk,
+		Budgets: map[record.Budget]*findings.Budget{budget: {Limit: &limit, Ask: &ask, Minutes: &findings.Minutes{Max: busiest}, Sizing: &findings.Sizing{Enough: ask}}},
 	}}}
 }
 
@@ -18,9 +18,9 @@ func TestRequestJudgesTheGate(t *testing.T) {
 	outside := askingFor("anthropic", "m", record.ITPM, 1000, 300, 2000)
 	outside.Pools[0].Budgets[record.ITPM].OutsideShare = new(0.6)
 	oversize := askingFor("anthropic", "m", record.ITPM, 1000, 1500, 2000)
-	oversize.Pools[0].Oversize = &analyze.Oversize{Calls: 1}
+	oversize.Pools[0].Oversize = &findings.Oversize{Calls: 1}
 	for name, c := range map[string]struct {
-		result *analyze.Result
+		result *findings.Result
 		want   string
 	}{
 		"half in use":     {askingFor("anthropic", "m", record.ITPM, 1000, 500, 2000), "passed"},

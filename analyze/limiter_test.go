@@ -1,25 +1,51 @@
-package instrument_test
+package analyze
 
 import (
+	"context"
+	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/ingest"
 	"github.com/ratelog/ratelog/instrument"
 	"github.com/ratelog/ratelog/instrument/spanfile"
 	"github.com/ratelog/ratelog/internal/mockllm"
-	"github.com/ratelog/ratelog/internal/table"
 )
+
+// chatOf returns a request of about that many tokens.
+func chatOf(model string, tokens int) string {
+	head := fmt.Sprintf(`{"model":%q,"max_tokens":100,"messages":[{"role":"user","content":"`, model)
+	return head + strings.Repeat("x", 4*tokens-len(head)) + `"}]}`
+}
+
+func post(ctx context.Context, client *http.Client, url, body string) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
+	if err != nil {
+		return err
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	_, err = io.Copy(io.Discard, resp.Body)
+	return err
+}
 
 // runHour sends the same hour of traffic each time: 30 calls a minute of 1,000
 // tokens on average, and three times that for two minutes in every ten. It returns
@@ -28,12 +54,13 @@ func runHour(t *testing.T, url, model string, l mockllm.Limits, path string, opt
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2027, 1, 4, 9, 0, 0, 0, time.UTC)))
 		pool := &mockllm.Provider{Limits: l, Latency: 2 * time.Second}
-		h := newHarness(t, pool, opts...)
 		exporter, err := spanfile.Append(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		h.provider.RegisterSpanProcessor(sdktrace.NewBatchSpanProcessor(exporter, sdktrace.WithBlocking()))
+		spans := tracetest.NewSpanRecorder()
+		tracing := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans), sdktrace.WithBatcher(exporter, sdktrace.WithBlocking()))
+		client := &http.Client{Transport: instrument.NewTransport(pool, append(opts, instrument.WithTracerProvider(tracing))...)}
 		var calls sync.WaitGroup
 		random := rand.New(rand.NewPCG(1, 2))
 		for start := time.Now(); time.Since(start) < time.Hour; {
@@ -42,20 +69,21 @@ func runHour(t *testing.T, url, model string, l mockllm.Limits, path string, opt
 				gap /= 3
 			}
 			time.Sleep(time.Duration(random.ExpFloat64() * float64(gap)))
-			body, ctx := sized(model, 200+random.IntN(1600), 100, false), instrument.WithConversation(t.Context(), strconv.Itoa(random.Int()))
+			body, ctx := chatOf(model, 200+random.IntN(1600)), instrument.WithConversation(t.Context(), strconv.Itoa(random.Int()))
 			calls.Go(func() {
-				if got := h.post(ctx, url, body); got.status != http.StatusOK && got.status != http.StatusTooManyRequests {
-					t.Error(got.err)
+				if err := post(ctx, client, url, body); err != nil {
+					t.Error(err)
 				}
 			})
 		}
 		calls.Wait()
-		if err := h.provider.Shutdown(t.Context()); err != nil {
+		if err := tracing.Shutdown(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		for _, s := range h.spans() {
-			if ms, _ := strconv.Atoi(s["ratelog.queue_ms"]); ms > 0 {
-				waits = append(waits, time.Duration(ms)*time.Millisecond)
+		for _, s := range spans.Ended() {
+			attributes := attribute.NewSet(s.Attributes()...)
+			if ms, _ := attributes.Value("ratelog.queue_ms"); ms.AsInt64() > 0 {
+				waits = append(waits, time.Duration(ms.AsInt64())*time.Millisecond)
 			}
 		}
 		tally = pool.Tally()
@@ -64,13 +92,8 @@ func runHour(t *testing.T, url, model string, l mockllm.Limits, path string, opt
 	return waits, tally
 }
 
-func predict(t *testing.T, path string) analyze.Waits {
-	attempts := table.New(table.Options{})
-	defer attempts.Close()
-	if err := ingest.Read(t.Context(), []string{path}, ingest.Options{}, attempts); err != nil {
-		t.Fatal(err)
-	}
-	result, err := analyze.Replay(t.Context(), attempts, analyze.Options{}, analyze.Scenario{Pace: true, MaxWait: 5 * time.Minute})
+func predict(t *testing.T, path string) findings.Waits {
+	result, err := Replay(t.Context(), readFile(t, path, ingest.Options{}, false), Options{}, Scenario{Pace: true, MaxWait: 5 * time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,8 +105,8 @@ func TestReplayPredictsTheLimitersWaits(t *testing.T) {
 		url, model string
 		limits     mockllm.Limits
 	}{
-		"openai tokens":      {chatURL, "gpt-4o", mockllm.Limits{RPM: 500, TPM: 48_000}},
-		"anthropic requests": {claudeURL, "claude-sonnet-5", mockllm.Limits{RPM: 48, ITPM: 1_000_000, OTPM: 100_000}},
+		"openai tokens":      {"https://api.openai.com/v1/chat/completions", "gpt-4o", mockllm.Limits{RPM: 500, TPM: 48_000}},
+		"anthropic requests": {"https://api.anthropic.com/v1/messages", "claude-sonnet-5", mockllm.Limits{RPM: 48, ITPM: 1_000_000, OTPM: 100_000}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			throttled, paced := filepath.Join(t.TempDir(), "throttled.jsonl"), filepath.Join(t.TempDir(), "paced.jsonl")

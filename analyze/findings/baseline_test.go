@@ -1,32 +1,32 @@
-package analyze_test
+package findings_test
 
 import (
 	"math"
 	"testing"
 	"time"
 
-	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/instrument/record"
 )
 
 // weekOf is the nth week of one pool whose TPM limit is known.
-func weekOf(n int, calls, refused, limit, required int64) *analyze.Result {
+func weekOf(n int, calls, refused, limit, required int64) *findings.Result {
 	start := time.Date(2026, 1, 5+7*n, 0, 0, 0, 0, time.UTC)
-	p := analyze.Pool{
-		PoolID:  analyze.PoolID{Name: "openai/gpt"},
-		Totals:  analyze.Totals{Calls: calls},
-		Impact:  analyze.Impact{RefusedCalls: refused, RefusedShare: float64(refused) / float64(calls)},
-		Binding: analyze.Binding{Budget: record.TPM},
-		Budgets: map[record.Budget]*analyze.Budget{record.TPM: {
-			Limit: &limit, LimitBasis: analyze.Headers, Required: &required, Utilisation: new(float64(required) / float64(limit)),
+	p := findings.Pool{
+		PoolID:  findings.PoolID{Name: "openai/gpt"},
+		Totals:  findings.Totals{Calls: calls},
+		Impact:  findings.Impact{RefusedCalls: refused, RefusedShare: float64(refused) / float64(calls)},
+		Binding: findings.Binding{Budget: record.TPM},
+		Budgets: map[record.Budget]*findings.Budget{record.TPM: {
+			Limit: &limit, LimitBasis: findings.Headers, Required: &required, Utilisation: new(float64(required) / float64(limit)),
 		}},
 	}
-	return &analyze.Result{Period: analyze.Period{Start: start, End: start.AddDate(0, 0, 7)}, Pools: []analyze.Pool{p}}
+	return &findings.Result{Period: findings.Period{Start: start, End: start.AddDate(0, 0, 7)}, Pools: []findings.Pool{p}}
 }
 
 func TestCompareCreditsOnlyWhatTheDataShows(t *testing.T) {
 	for name, c := range map[string]struct {
-		now              *analyze.Result
+		now              *findings.Result
 		refusals, credit string
 	}{
 		"new quota":      {weekOf(1, 10000, 0, 60000, 40000), "stopped", "limit"},
@@ -54,7 +54,7 @@ func TestCompareIgnoresNoise(t *testing.T) {
 func TestCompareGoesByTheHourAndByTheLatestLimit(t *testing.T) {
 	now := weekOf(0, 30000, 50, 60000, 50000)
 	now.Period.End = now.Period.Start.AddDate(0, 0, 21)
-	now.Pools[0].Budgets[record.TPM].LimitChanges = []analyze.LimitChange{{Limit: 30000, RefusedCalls: 50}, {Limit: 60000}}
+	now.Pools[0].Budgets[record.TPM].LimitChanges = []findings.LimitChange{{Limit: 30000, RefusedCalls: 50}, {Limit: 60000}}
 	now.Compare(weekOf(0, 10000, 400, 30000, 40000))
 	c := now.Baseline.Pools[0]
 	if math.Abs(*c.CallsChange) > 1e-9 || *c.NeedChange != 0.25 || c.Limits[0].RefusedSince != 0 || !now.Baseline.Overlaps || !now.Baseline.Uneven {
@@ -63,7 +63,7 @@ func TestCompareGoesByTheHourAndByTheLatestLimit(t *testing.T) {
 }
 
 func TestCompareMatchesARedactedBaseline(t *testing.T) {
-	labelled := func(r *analyze.Result) *analyze.Result {
+	labelled := func(r *findings.Result) *findings.Result {
 		r.Pools[0].Name, r.Pools[0].Account = "openai/gpt@prod", "prod"
 		return r
 	}
@@ -77,23 +77,23 @@ func TestCompareMatchesARedactedBaseline(t *testing.T) {
 func TestCheckFindsCrossingsAndCountsWhatItCannotTell(t *testing.T) {
 	r := weekOf(0, 1000, 20, 30000, 27000)
 	r.Pools[0].Totals.FailedCalls = 5
-	r.Pools[0].Budgets[record.TPM].Runway = &analyze.Runway{State: "dated", Days: new(10)}
-	r.Pools = append(r.Pools, analyze.Pool{Totals: analyze.Totals{Calls: 1}})
+	r.Pools[0].Budgets[record.TPM].Runway = &findings.Runway{State: "dated", Days: new(10)}
+	r.Pools = append(r.Pools, findings.Pool{Totals: findings.Totals{Calls: 1}})
 	for _, c := range []struct {
-		gauge          analyze.Gauge
+		gauge          findings.Gauge
 		passes, trips  float64
 		wantUnanswered int
 	}{
-		{analyze.GaugeThrottled, 0.02, 0.019, 0},
-		{analyze.GaugeFailed, 5, 4, 0},
-		{analyze.GaugeFailedShare, 0.005, 0.004, 0},
-		{analyze.GaugeUtilisation, 0.9, 0.89, 1},
-		{analyze.GaugeRunway, 10, 11, 1},
+		{findings.GaugeThrottled, 0.02, 0.019, 0},
+		{findings.GaugeFailed, 5, 4, 0},
+		{findings.GaugeFailedShare, 0.005, 0.004, 0},
+		{findings.GaugeUtilisation, 0.9, 0.89, 1},
+		{findings.GaugeRunway, 10, 11, 1},
 	} {
-		if got, _ := r.Check(analyze.Threshold{Gauge: c.gauge, Value: c.passes}); len(got) != 0 {
+		if got, _ := r.Check(findings.Threshold{Gauge: c.gauge, Value: c.passes}); len(got) != 0 {
 			t.Errorf("%s at %v: crossed by %+v", c.gauge, c.passes, got)
 		}
-		if got, untold := r.Check(analyze.Threshold{Gauge: c.gauge, Value: c.trips}); len(got) != 1 || got[0].Value != c.passes || untold != c.wantUnanswered {
+		if got, untold := r.Check(findings.Threshold{Gauge: c.gauge, Value: c.trips}); len(got) != 1 || got[0].Value != c.passes || untold != c.wantUnanswered {
 			t.Errorf("%s at %v: got %+v and %d untold", c.gauge, c.trips, got, untold)
 		}
 	}

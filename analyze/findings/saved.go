@@ -1,4 +1,4 @@
-package analyze
+package findings
 
 import (
 	"bytes"
@@ -49,7 +49,7 @@ func ParseResult(data []byte) (*Result, error) {
 	return r, nil
 }
 
-// Keep drops the pools that no pattern names, as Options.Pools would have.
+// Keep drops the pools that no pattern names, as [Select] does.
 func (r *Result) Keep(patterns []string) (err error) {
 	if len(patterns) == 0 {
 		return nil
@@ -60,7 +60,7 @@ func (r *Result) Keep(patterns []string) (err error) {
 	r.Totals = Totals{}
 	kept := map[string]bool{}
 	for i := range r.Pools {
-		r.Totals.add(r.Pools[i].Totals)
+		r.Totals.Add(r.Pools[i].Totals)
 		kept[r.Pools[i].Name] = true
 	}
 	if r.Baseline != nil {

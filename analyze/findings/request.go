@@ -1,9 +1,12 @@
-package analyze
+package findings
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/provider"
 )
 
 // A Request is the case for raising one pool's limits, or the finding that there is none.
@@ -38,6 +41,30 @@ type RequestedLimit struct {
 	Units int64 `json:"units,omitempty"`
 }
 
+// A Form is what one provider wants in a quota request. The zero value asks for the usual figures.
+type Form struct {
+	// AsOf is the date on which Source was last seen to say this.
+	AsOf   string `json:"as_of,omitempty"`
+	Source string `json:"source,omitempty"`
+	// Route says where a request goes, and Supply what it needs that no log holds.
+	Route  string `json:"route,omitempty"`
+	Supply string `json:"supply,omitempty"`
+	// Words are the provider's own names for budgets.
+	Words map[record.Budget]string `json:"words,omitempty"`
+	// TokenUnit is the number of tokens in one unit of the form, where that is not 1.
+	TokenUnit int64 `json:"token_unit,omitempty"`
+	// Steady is true where support asks for steady and peak rates before any weighting.
+	Steady bool `json:"steady,omitempty"`
+}
+
+// A Tier is a set of limits that a provider publishes.
+type Tier struct {
+	Name string `json:"name"`
+	// Purchased is the credit, in US dollars, that reaches it, where that is how.
+	Purchased int64        `json:"purchased_usd,omitempty"`
+	Limits    quota.Limits `json:"limits"`
+}
+
 // A Gate is a provider's condition for taking a request.
 type Gate struct {
 	// State is "passed", "not_passed", "unknown", or "none" where no condition is known.
@@ -52,12 +79,16 @@ type Gate struct {
 func (r *Result) Request(i int, useCase string) *Request {
 	p := r.Pools[i]
 	p.Cost, p.Who, p.History.Heaviest, p.Trend.NewServices = nil, nil, nil, nil
+	form := provider.FormOf(p.Rule.Name)
 	q := &Request{
 		SchemaVersion: SchemaVersion, Period: r.Period, Settings: r.Settings, Coverage: r.Coverage,
-		Supported: p.Advice == AdviceAsk, Form: formOf(p.Rule.Name), UseCase: useCase, Pool: p,
+		Supported: p.Advice == AdviceAsk, Gate: judge(&form, &p), UseCase: useCase, Pool: p,
+		Form: Form{
+			AsOf: form.AsOf, Source: form.Source, Route: form.Route, Supply: form.Supply,
+			Words: maps.Clone(form.Words), TokenUnit: form.TokenUnit, Steady: form.Steady,
+		},
 	}
 	q.Coverage.Problems = nil
-	q.Gate = q.Form.judge(&p)
 	if !q.Supported {
 		return q
 	}
@@ -76,13 +107,14 @@ func (r *Result) Request(i int, useCase string) *Request {
 		}
 	}
 	if q.Supported = len(q.Limits) > 0; q.Supported && len(p.Models) > 0 {
-		q.place(q.Form.tiers(p.Models[0]))
+		q.place(form.Tiers(p.Models[0]))
 	}
 	return q
 }
 
-func (f *Form) judge(p *Pool) Gate {
-	g := Gate{State: "unknown", Condition: f.gate}
+// judge holds a pool's use against the provider's condition.
+func judge(f *provider.Form, p *Pool) Gate {
+	g := Gate{State: "unknown", Condition: f.Gate}
 	for _, budget := range record.MeteredBudgets() {
 		b := p.Budgets[budget]
 		if b == nil || b.Limit == nil || *b.Limit == 0 {
@@ -102,15 +134,15 @@ func (f *Form) judge(p *Pool) Gate {
 		}
 	}
 	switch {
-	case f.gate == "":
+	case f.Gate == "":
 		g.State = "none"
 	case g.Use == nil:
 	case p.Binding.BelowLimit == "reservation" || p.Binding.BelowLimit == "outside":
 		g.State = "passed" // the provider saw the whole limit in use
-	case *g.Use >= f.gateShare && (p.Oversize == nil || p.Outcomes[record.Throttled] > 0):
+	case *g.Use >= f.GateShare && (p.Oversize == nil || p.Outcomes[record.Throttled] > 0):
 		// An oversize call is demand that used nothing.
 		g.State = "passed"
-	case *g.Use < f.gateShare && !p.hidesUse():
+	case *g.Use < f.GateShare && !p.hidesUse():
 		g.State = "not_passed"
 	}
 	return g
@@ -127,7 +159,7 @@ func (p *Pool) hidesUse() bool {
 }
 
 // place finds the request among a model's tiers.
-func (q *Request) place(tiers []Tier) {
+func (q *Request) place(tiers []provider.Tier) {
 	if len(tiers) == 0 || slices.ContainsFunc(q.Limits, func(l RequestedLimit) bool { return tiers[0].Limits[l.Budget] == 0 }) {
 		return
 	}
@@ -139,7 +171,7 @@ func (q *Request) place(tiers []Tier) {
 			covers = covers && (b == nil || b.Sizing == nil || b.Sizing.Enough <= limit)
 		}
 		if covers {
-			q.Tier = &t
+			q.Tier = &Tier{Name: t.Name, Purchased: t.Purchased, Limits: maps.Clone(t.Limits)}
 			return
 		}
 	}

@@ -1,6 +1,8 @@
-package table
+// Package origin describes where a log came from. Package ingest fills it in, and
+// a result carries it.
+package origin
 
-// An Origin says what was read to fill a table, and what was lost on the way.
+// An Origin says what was read to make a log, and what was lost on the way.
 // It is part of the JSON result, and holds nothing from a record's content.
 type Origin struct {
 	Files int `json:"files"`

@@ -11,7 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/internal/stats"
 
 	"github.com/ratelog/ratelog/instrument/record"
 )
@@ -22,7 +23,7 @@ var seeds = flag.Int("seeds", 1, "simulated hours of each kind")
 func relative(got, want int64) float64 { return math.Abs(float64(got)/float64(want) - 1) }
 
 // askedLimits is a world's limits once every ask has been granted.
-func askedLimits(w *world, p *Pool) limits {
+func askedLimits(w *world, p *findings.Pool) limits {
 	granted := maps.Clone(w.limits)
 	for b := range granted {
 		if ask := p.Budgets[b].Ask; ask != nil {
@@ -50,7 +51,7 @@ func TestSimulatedHoursGiveTheBudgetAndTheAsk(t *testing.T) {
 				name := fmt.Sprintf("%s, evidence %d, %d retries", h.name, e, retries)
 				p := only(t, h.world.run(h.demand).log, Options{})
 				equal(t, name+": binding", p.Binding.Budget, h.budget)
-				equal(t, name+": basis", p.Binding.Basis, map[evidence]Basis{statedCause: Stated, headersOnly: Headers}[e])
+				equal(t, name+": basis", p.Binding.Basis, map[evidence]findings.Basis{statedCause: findings.Stated, headersOnly: findings.Headers}[e])
 				for b := range h.world.limits {
 					miss, most := relative(*p.Budgets[b].Required, need[b]), 0.05
 					if b == record.OTPM || h.budget == record.TPM && strings.HasPrefix(h.name, "long answers") {
@@ -62,7 +63,7 @@ func TestSimulatedHoursGiveTheBudgetAndTheAsk(t *testing.T) {
 					}
 				}
 				granted := askedLimits(h.world, p)
-				multiple, refused := float64(granted[h.budget])/float64(need[h.budget]), share(h.world.refusedAt(h.demand, granted), len(h.demand))
+				multiple, refused := float64(granted[h.budget])/float64(need[h.budget]), stats.Share(h.world.refusedAt(h.demand, granted), len(h.demand))
 				between(t, name+": ask over need", multiple, 1, 1.45)
 				between(t, name+": refused at the ask", refused, 0, 0.001)
 				worstAsk, worstRefused = max(worstAsk, multiple), max(worstRefused, refused)
@@ -70,9 +71,9 @@ func TestSimulatedHoursGiveTheBudgetAndTheAsk(t *testing.T) {
 			}
 		}
 	}
-	between(t, "median agreement", median(agreements), 0.9, 1)
+	between(t, "median agreement", stats.Median(agreements), 0.9, 1)
 	t.Logf("%d hours: worst error of required: rpm %.3f, tpm %.3f, itpm %.3f, otpm %.3f; ask at most %.2f x need; at most %.4f refused; agreement median %.2f, least %.2f",
-		hours, worst[record.RPM], worst[record.TPM], worst[record.ITPM], worst[record.OTPM], worstAsk, worstRefused, median(agreements), agreements[0])
+		hours, worst[record.RPM], worst[record.TPM], worst[record.ITPM], worst[record.OTPM], worstAsk, worstRefused, stats.Median(agreements), agreements[0])
 }
 
 func TestBareRefusalsGiveTheBudgetAndItsLimit(t *testing.T) {
@@ -92,9 +93,9 @@ func TestBareRefusalsGiveTheBudgetAndItsLimit(t *testing.T) {
 				}
 				named[i]++
 				equal(t, name+": binding", p.Binding.Budget, h.budget)
-				equal(t, name+": basis", p.Binding.Basis, Inferred)
+				equal(t, name+": basis", p.Binding.Basis, findings.Inferred)
 				found := p.Budgets[p.Binding.Budget]
-				equal(t, name+": limit basis", found.LimitBasis, Inferred)
+				equal(t, name+": limit basis", found.LimitBasis, findings.Inferred)
 				miss := relative(*found.Limit, h.world.limits[h.budget])
 				between(t, name+": error of the limit", miss, 0, 0.05)
 				worst[i] = max(worst[i], miss)
@@ -102,7 +103,7 @@ func TestBareRefusalsGiveTheBudgetAndItsLimit(t *testing.T) {
 		}
 	}
 	for i, kind := range []string{"clean", "noisy"} {
-		between(t, kind+": share named", share(named[i], hours[i]), 0.9, 1)
+		between(t, kind+": share named", stats.Share(named[i], hours[i]), 0.9, 1)
 		t.Logf("%s: named in %d of %d hours, limit within %.3f", kind, named[i], hours[i], worst[i])
 	}
 }
@@ -130,7 +131,7 @@ func TestRandomRefusalsNameNoBudget(t *testing.T) {
 				}
 				p := only(t, log, Options{})
 				equal(t, load.name+" on "+vendor, p.Binding.Budget, record.UnknownBudget)
-				equal(t, "advice", p.Advice, AdviceLimitUnknown)
+				equal(t, "advice", p.Advice, findings.AdviceLimitUnknown)
 			}
 		}
 	}
@@ -195,18 +196,18 @@ func TestOutsideTrafficIsMeasuredAndSizedFor(t *testing.T) {
 					misses[i] = append(misses[i], miss)
 				}
 				granted := askedLimits(w, p)
-				refusals[i] = append(refusals[i], share(w.refusedAt(demand, granted), len(demand)))
+				refusals[i] = append(refusals[i], stats.Share(w.refusedAt(demand, granted), len(demand)))
 				multiples[i] = append(multiples[i], float64(granted[h.budget])/float64(need))
 			}
 		}
 	}
 	for i, kind := range []string{"clean", "noisy"} {
-		between(t, kind+": error of the share, p90", quantile(misses[i], 0.9), 0, []float64{0.09, 0.12}[i])
-		between(t, kind+": error of the share for swarms, median", median(swarmMisses[i]), 0, 0.12)
-		between(t, kind+": refused at the ask, p95", quantile(refusals[i], 0.95), 0, 0.01)
+		between(t, kind+": error of the share, p90", stats.Quantile(misses[i], 0.9), 0, []float64{0.09, 0.12}[i])
+		between(t, kind+": error of the share for swarms, median", stats.Median(swarmMisses[i]), 0, 0.12)
+		between(t, kind+": refused at the ask, p95", stats.Quantile(refusals[i], 0.95), 0, 0.01)
 		t.Logf("%s: share within 9 points in %s (worst %.3f), for swarms in %s (worst %.3f); at most 1%% refused at the ask in %s (worst %.3f); ask over need: median %.2f, worst %.2f",
 			kind, within(misses[i], 0.09), slices.Max(misses[i]), within(swarmMisses[i], 0.09), slices.Max(swarmMisses[i]),
-			within(refusals[i], 0.01), slices.Max(refusals[i]), median(multiples[i]), slices.Max(multiples[i]))
+			within(refusals[i], 0.01), slices.Max(refusals[i]), stats.Median(multiples[i]), slices.Max(multiples[i]))
 	}
 }
 

@@ -5,15 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
-
+	"github.com/ratelog/ratelog/analyze/internal/timeline"
+	"github.com/ratelog/ratelog/ingest"
+	"github.com/ratelog/ratelog/internal/parallel"
 	"github.com/ratelog/ratelog/internal/spool"
 	"github.com/ratelog/ratelog/internal/table"
 )
@@ -23,105 +21,87 @@ type analysis struct {
 	Options
 	ctx   context.Context
 	table *table.Table
-	store *store
-	// since and until bound the period, in Unix nanoseconds; 0 is no bound.
+	// since and until bound the period as was asked, and are 0 where there is no bound.
 	since, until int64
-	// first and last are the ends of the data within the period.
-	first, last int64
+	period       timeline.Period
+	// bulk holds each pool's calls. room holds the few that are read many times, so that those stay in memory.
+	bulk, room *spool.Spool
 
-	mu sync.Mutex
-	// done counts the attempts read, of toRead.
+	progress     sync.Mutex
 	done, toRead int64
-	// unnamed are the places in the result that wait for an id's text.
-	unnamed map[table.ID][]*string
 }
 
-func newAnalysis(ctx context.Context, t *table.Table, opt Options) *analysis {
-	a := &analysis{Options: opt.withDefaults(), ctx: ctx, table: t, unnamed: map[table.ID][]*string{}}
-	a.store = &store{Spool: spool.New(t.WorkingMemory())}
-	a.first, a.last = t.Span()
+// roomShare is the part of the working memory that room has.
+const roomShare = 0.4
+
+func newAnalysis(ctx context.Context, log *ingest.Log, opt Options) *analysis {
+	t := (*table.Table)(log)
+	room := int64(roomShare * float64(t.WorkingMemory()))
+	a := &analysis{Options: opt.withDefaults(), ctx: ctx, table: t, bulk: spool.New(t.WorkingMemory() - room), room: spool.New(room)}
+	first, last := t.Span()
 	if !opt.Until.IsZero() {
 		a.until = table.TimeCell(opt.Until)
-		a.last = min(a.last, a.until-1)
+		last = min(last, a.until-1)
 	}
-	if start := opt.Start(time.Unix(0, a.last)); !start.IsZero() {
+	if start := opt.Start(time.Unix(0, last)); !start.IsZero() {
 		a.since = table.TimeCell(start)
-		a.first = max(a.first, a.since)
+		first = max(first, a.since)
 	}
+	a.period = timeline.Period{First: first, Last: last, Zone: a.Zone}
 	return a
 }
 
-func (a *analysis) selection(sources []table.SourceID) table.Selection {
-	return table.Selection{Sources: sources, Since: a.since, Until: a.until}
-}
+// close removes the temporary files. Nothing is lost if that fails.
+func (a *analysis) close() { _ = errors.Join(a.bulk.Close(), a.room.Close()) }
 
-func (a *analysis) time(ns int64) time.Time {
-	if ns == table.TimeCell(time.Unix(0, 0)) {
-		ns = 0
-	}
-	return time.Unix(0, ns).In(a.Zone)
-}
+// err returns why the stages may have seen less than all of their data. They do not report that themselves.
+func (a *analysis) err() error { return cmp.Or(a.ctx.Err(), a.table.Err(), a.bulk.Err(), a.room.Err()) }
 
-// An extent is what is kept of a pool for the result as a whole.
-type extent struct {
-	first, last int64
-	duplicates  int64
-	// hours counts calls by hour since 1970.
-	hours map[int64]int64
-}
-
-func (e *extent) add(p *pool) {
-	if e.hours == nil {
-		*e = extent{first: p.first, last: p.last, hours: map[int64]int64{}}
-	}
-	e.first, e.last = min(e.first, p.first), max(e.last, p.last)
-	e.duplicates += p.duplicates
-	for i := range p.minutes.list {
-		e.hours[floorDiv(p.minutes.list[i].index, 60)] += int64(p.minutes.list[i].calls)
-	}
-}
-
-// eachPool reads every selected pool that has attempts in the period, and hands
-// it to use. Pools are read side by side, largest first.
-func (a *analysis) eachPool(use func(*pool)) (Period, Coverage, error) {
-	groups, err := a.groups()
+// eachPool meters every selected pool that has attempts in the period, and returns
+// what answer gives for each. Pools are taken side by side, largest first.
+func eachPool[T any](a *analysis, answer func(*metered) T) (answers []T, read *extent, err error) {
+	pools, err := a.pools()
 	if err != nil {
-		return Period{}, Coverage{}, err
+		return nil, nil, err
 	}
-	slices.SortStableFunc(groups, func(g, h *group) int { return cmp.Compare(h.rows, g.rows) })
-	for _, g := range groups {
-		a.toRead += g.rows
+	slices.SortStableFunc(pools, func(p, q *pool) int { return cmp.Compare(q.attempts.MostRows(), p.attempts.MostRows()) })
+	for _, p := range pools {
+		a.toRead += p.attempts.MostRows()
 	}
-	defer func() { a.advance(a.toRead) }()
-	var all extent
-	inParallel(len(groups), func(i int) {
-		p := a.read(groups[i], nil)
-		defer p.release()
-		if p.totals.Attempts == 0 || a.store.failure() != nil {
-			return
+	defer a.advance(int(a.toRead))
+	read, found := new(extent), make([]*T, len(pools))
+	parallel.Each(len(pools), func(i int) {
+		if m := a.meter(pools[i], 0); m != nil {
+			defer m.logged.Release()
+			found[i] = new(answer(m))
+			read.add(m.logged)
 		}
-		use(p)
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		all.add(p)
 	})
-	if err := a.store.failure(); err != nil {
-		return Period{}, Coverage{}, err
+	for _, one := range found {
+		if one != nil {
+			answers = append(answers, *one)
+		}
 	}
-	if all.hours == nil {
-		return Period{}, Coverage{}, a.errNoCalls()
+	if err = a.err(); err == nil && len(answers) == 0 {
+		err = a.errNoCalls()
 	}
-	return Period{Start: a.time(all.first), End: a.time(all.last), Zone: a.Zone.String()}, a.coverage(&all), a.fillNames()
+	return answers, read, err
 }
 
-func (a *analysis) advance(attempts int64) {
+func (a *analysis) advance(attempts int) {
 	if a.Progress == nil || a.toRead == 0 {
 		return
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.done = min(a.done+attempts, a.toRead)
+	a.progress.Lock()
+	defer a.progress.Unlock()
+	a.done = min(a.done+int64(attempts), a.toRead)
 	a.Progress(a.done, a.toRead)
+}
+
+// sampleCalls is how many calls a pool's sample may have: its part of those of the whole log.
+func (a *analysis) sampleCalls(p *pool) int64 {
+	const least = 20_000
+	return max(a.SampleCalls*a.table.Count(p.sources)/a.table.Len(), least)
 }
 
 func (a *analysis) errNoCalls() error {
@@ -130,38 +110,5 @@ func (a *analysis) errNoCalls() error {
 	}
 	first, last := a.table.Span()
 	return fmt.Errorf("no LLM calls in the chosen period; the input runs from %s to %s",
-		a.time(first).Format(time.RFC3339), a.time(last).Format(time.RFC3339))
-}
-
-// inParallel runs jobs 0 to n-1, starting them in that order, on every core.
-func inParallel(n int, job func(i int)) {
-	var next atomic.Int64
-	work := func() {
-		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-			job(i)
-		}
-	}
-	var wg sync.WaitGroup
-	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
-		wg.Go(work)
-	}
-	work()
-	wg.Wait()
-}
-
-// nameLater has fillNames write an id's text to that place.
-func (a *analysis) nameLater(id table.ID, place *string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.unnamed[id] = append(a.unnamed[id], place)
-}
-
-func (a *analysis) fillNames() error {
-	names, err := a.table.Names(slices.Collect(maps.Keys(a.unnamed)))
-	for id, places := range a.unnamed {
-		for _, place := range places {
-			*place = names[id]
-		}
-	}
-	return err
+		a.period.Time(first).Format(time.RFC3339), a.period.Time(last).Format(time.RFC3339))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -75,7 +76,7 @@ func TestAwkwardLogsGiveSoundResults(t *testing.T) {
 					between(t, b.String()+" at target", found.Sizing.AtTarget, 0, *found.Required)
 				}
 			}
-			s := Scenario{Limits: limits{record.RPM: 5}, Pace: r.IntN(2) == 0, Retry: []string{"", "sdk", "backoff"}[r.IntN(3)], HistoryCap: 100, Cache: true}
+			s := Scenario{Limits: limits{record.RPM: 5}, Fixes: slices.Concat(paced[:r.IntN(2)], capAt("history_cap", 100), caching), Retry: []string{"", "sdk", "backoff"}[r.IntN(3)]}
 			if replay, err := Replay(t.Context(), input, opt, s); result.Pools[0].Demand.Calls > 0 {
 				must(t, err)
 				must(t, json.NewEncoder(io.Discard).Encode(replay))

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
 
 	"github.com/ratelog/ratelog/instrument/record"
 )
@@ -27,9 +27,9 @@ func TestOnlyThrottlingArguesForQuota(t *testing.T) {
 		log := append(repeat(3, 0, 30, small), repeat(30, 10, 0.1, func(at float64) record.Attempt { return failed(at, o) })...)
 		p := only(t, log, Options{Limits: limits{record.RPM: 10, record.TPM: 20_000}})
 		equal(t, o.String(), p.Binding.Budget, record.NoBudget)
-		equal(t, "advice", p.Advice, AdviceNoIncrease)
+		equal(t, "advice", p.Advice, findings.AdviceNoIncrease)
 		equal(t, "set aside", p.Demand.SetAside, 30)
-		equal(t, "totals", p.Totals, Totals{Calls: 33, Attempts: 33, FailedCalls: 30, InputTokens: 3000, OutputTokens: 600})
+		equal(t, "totals", p.Totals, findings.Totals{Calls: 33, Attempts: 33, FailedCalls: 30, InputTokens: 3000, OutputTokens: 600})
 		known(t, "peak", p.Budgets[record.RPM].Peak60s, 2)
 
 		p = only(t, append(log, repeat(5, 20, 1, func(at float64) record.Attempt { return throttled(at, record.TPM) })...), Options{})
@@ -45,7 +45,7 @@ func TestStatedCauseOutranksHeadersAndReplay(t *testing.T) {
 	refusal.Exhausted = record.UnknownBudget
 	p = only(t, []record.Attempt{with(small(0), sent(4000)), refusal}, Options{})
 	equal(t, "from headers", p.Binding.Budget, record.TPM)
-	equal(t, "basis", p.Binding.Basis, Headers)
+	equal(t, "basis", p.Binding.Basis, findings.Headers)
 }
 
 func TestUnknownComesWithWhatWouldTell(t *testing.T) {
@@ -54,15 +54,15 @@ func TestUnknownComesWithWhatWouldTell(t *testing.T) {
 		log    []record.Attempt
 		opt    Options
 		settle string
-		advice Advice
+		advice findings.Advice
 	}{
-		"no evidence":       {bare, Options{}, "--limit", AdviceLimitUnknown},
-		"limits with room":  {bare, Options{Limits: limits{record.RPM: 500, record.TPM: 900_000}}, "other traffic", AdviceUnexplained},
-		"headers with room": {all(slices.Clone(bare), reading(record.TPM, 900_000, 800_000)), Options{}, "request ids", AdviceUnexplained},
+		"no evidence":       {bare, Options{}, "--limit", findings.AdviceLimitUnknown},
+		"limits with room":  {bare, Options{Limits: limits{record.RPM: 500, record.TPM: 900_000}}, "other traffic", findings.AdviceUnexplained},
+		"headers with room": {all(slices.Clone(bare), reading(record.TPM, 900_000, 800_000)), Options{}, "request ids", findings.AdviceUnexplained},
 	} {
 		p := only(t, c.log, c.opt)
 		equal(t, name, p.Binding.Budget, record.UnknownBudget)
-		equal(t, name+": basis", p.Binding.Basis, Unknown)
+		equal(t, name+": basis", p.Binding.Basis, findings.Unknown)
 		equal(t, name+": "+p.Binding.Settle, strings.Contains(p.Binding.Settle, c.settle), true)
 		equal(t, name+": advice", p.Advice, c.advice)
 	}
@@ -79,7 +79,7 @@ func TestSharedCapacityHasNoQuotaToRaise(t *testing.T) {
 	log := append(repeat(88, 0, 40, small), repeat(12, 5, 290, func(at float64) record.Attempt { return failed(at, record.Overloaded) })...)
 	p := only(t, all(log, to("vertex", "gemini-2.5-pro")), Options{})
 	equal(t, "binding", p.Binding.Budget, record.NoBudget)
-	equal(t, "advice", p.Advice, AdviceNoQuota)
+	equal(t, "advice", p.Advice, findings.AdviceNoQuota)
 	withheld(t, "sizing", p.Budgets[record.TPM].Sizing)
 }
 
@@ -91,7 +91,7 @@ func TestPacingIsNotOfferedForADailyCap(t *testing.T) {
 	known(t, "required", p.Budgets[record.RPD].Required, 60)
 	known(t, "ask", p.Budgets[record.RPD].Ask, 72)
 	equal(t, "replayed", p.WhatIf.Calibration.Replayed, 10)
-	withheld(t, "pacing", remedy(p, "pace"))
+	withheld(t, "pacing", remedyOf(p, "pace"))
 }
 
 func TestTenSecondWindowRefusesAtAQuarterOfTheLimit(t *testing.T) {
@@ -104,8 +104,8 @@ func TestTenSecondWindowRefusesAtAQuarterOfTheLimit(t *testing.T) {
 	equal(t, "incident", p.Incidents[0].Kind, "burst")
 	known(t, "required", p.Budgets[record.RPM].Required, 900)
 	equal(t, "replayed", p.WhatIf.Baseline.RefusedCalls, 50)
-	equal(t, "paced failures", remedy(p, "pace").FailedCalls, 0)
-	withheld(t, "ask after pacing", remedy(p, "pace").AskAfter[record.RPM])
+	equal(t, "paced failures", remedyOf(p, "pace").FailedCalls, 0)
+	withheld(t, "ask after pacing", remedyOf(p, "pace").AskAfter[record.RPM])
 }
 
 func TestEnforcementByTheSecondFollowsFromTheRefusals(t *testing.T) {
@@ -126,17 +126,17 @@ func TestLimitChangesMidLog(t *testing.T) {
 	p := only(t, log, Options{Limits: limits{record.RPM: 5}}) // a stated limit wins
 	b := p.Budgets[record.RPM]
 	known(t, "limit", b.Limit, 100)
-	equal(t, "changes", fmt.Sprint(b.LimitChanges), fmt.Sprint([]LimitChange{{At: monday, Limit: 10, RefusedCalls: 1}, {At: after(86_400), Limit: 100}}))
+	equal(t, "changes", fmt.Sprint(b.LimitChanges), fmt.Sprint([]findings.LimitChange{{At: monday, Limit: 10, RefusedCalls: 1}, {At: after(86_400), Limit: 100}}))
 	equal(t, "near the limit of their day", b.MinutesNear, 1)
 	withheld(t, "ask", b.Ask)
 	known(t, "cured by", p.Binding.Cured, b.LimitChanges[1])
-	equal(t, "advice", p.Advice, AdviceNoIncrease)
+	equal(t, "advice", p.Advice, findings.AdviceNoIncrease)
 }
 
 func TestInterleavedLimitsAreTwoAccounts(t *testing.T) {
 	log := append(all(repeat(20, 0, 60, small), reading(record.TPM, 1000, -1)), all(repeat(20, 30, 60, small), reading(record.TPM, 450_000, -1))...)
 	p := only(t, log, Options{})
-	equal(t, "advice", p.Advice, AdviceMixedAccounts)
+	equal(t, "advice", p.Advice, findings.AdviceMixedAccounts)
 	equal(t, "limits", fmt.Sprint(p.Budgets[record.TPM].MixedLimits), "[1000 450000]")
 	withheld(t, "limit", p.Budgets[record.TPM].Limit)
 	withheld(t, "required", p.Budgets[record.TPM].Required)
@@ -178,5 +178,5 @@ func TestGeminisTPMIsItsInputLimit(t *testing.T) {
 
 func TestStreamThatTheCallerLeftIsNotAFailure(t *testing.T) {
 	left := with(ok(0, 100, -1), func(a *record.Attempt) { a.Outcome = record.Canceled })
-	equal(t, "totals", only(t, []record.Attempt{left}, Options{}).Totals, Totals{Calls: 1, Attempts: 1, InputTokens: 100, CallsWithoutUsage: 1})
+	equal(t, "totals", only(t, []record.Attempt{left}, Options{}).Totals, findings.Totals{Calls: 1, Attempts: 1, InputTokens: 100, CallsWithoutUsage: 1})
 }

@@ -4,15 +4,13 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"time"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
 
 	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/provider"
 )
 
 func TestSlidingAndCalendarPeaksDiffer(t *testing.T) {
@@ -27,8 +25,8 @@ func TestMinutePercentilesAreByNearestRank(t *testing.T) {
 		log = append(log, repeat(n, float64(60*minute), 1, small)...)
 	}
 	p := only(t, all(log, to("bedrock", "anthropic.claude-sonnet-4-5")), Options{})
-	known(t, "requests", p.Budgets[record.RPM].Minutes, Minutes{P50: 10, P90: 20, Max: 50, MaxAt: after(240), Count: 10})
-	known(t, "unweighted tokens", p.Demand.Tokens, Minutes{P50: 12_000, P90: 24_000, Max: 60_000, MaxAt: after(240), Count: 10})
+	known(t, "requests", p.Budgets[record.RPM].Minutes, findings.Minutes{P50: 10, P90: 20, Max: 50, MaxAt: after(240), Count: 10})
+	known(t, "unweighted tokens", p.Demand.Tokens, findings.Minutes{P50: 12_000, P90: 24_000, Max: 60_000, MaxAt: after(240), Count: 10})
 	equal(t, "with output weighted by 5", p.Budgets[record.TPM].Minutes.Max, 100_000)
 	known(t, "mean input", p.Demand.MeanInput, 1000)
 	known(t, "over 25k", p.Demand.Over25kShare, 0)
@@ -41,7 +39,7 @@ func TestLowUseSupportsNoIncrease(t *testing.T) {
 	}
 	p := only(t, log, Options{Limits: limits{record.TPM: 100_000}})
 	known(t, "at peak", p.Budgets[record.TPM].PeakShare, 0.12)
-	equal(t, "advice", p.Advice, AdviceNoIncrease)
+	equal(t, "advice", p.Advice, findings.AdviceNoIncrease)
 	equal(t, "quiet", p.Quiet, true)
 	equal(t, "runway", p.Budgets[record.TPM].Runway.State, "not_growing")
 }
@@ -51,15 +49,15 @@ func TestAskArithmetic(t *testing.T) {
 	log := append(repeat(2000, 0, 60, small), ok(30, 500_000, 0))
 	for name, c := range map[string]struct {
 		opt  Options
-		want Sizing
+		want findings.Sizing
 	}{
-		"default":  {Options{}, Sizing{AtTarget: 1200, Growth: 1, GrowthBasis: "none", Unrounded: 1440, Enough: 1500}},
-		"headroom": {Options{Headroom: new(0.0)}, Sizing{AtTarget: 1200, Growth: 1, GrowthBasis: "none", Unrounded: 1200, Enough: 1200}},
+		"default":  {Options{}, findings.Sizing{AtTarget: 1200, Growth: 1, GrowthBasis: "none", Unrounded: 1440, Enough: 1500}},
+		"headroom": {Options{Headroom: new(0.0)}, findings.Sizing{AtTarget: 1200, Growth: 1, GrowthBasis: "none", Unrounded: 1200, Enough: 1200}},
 		"growth": {
 			Options{Growth: &Growth{Rate: 0.5, Per: 7 * 24 * time.Hour}, Horizon: 14 * 24 * time.Hour},
-			Sizing{AtTarget: 1200, Growth: 2.25, GrowthBasis: "given", Unrounded: 3240, Enough: 3300},
+			findings.Sizing{AtTarget: 1200, Growth: 2.25, GrowthBasis: "given", Unrounded: 3240, Enough: 3300},
 		},
-		"every call": {Options{Target: 1}, Sizing{AtTarget: 500_000, Growth: 1, GrowthBasis: "none", Unrounded: 600_000, Enough: 600_000}},
+		"every call": {Options{Target: 1}, findings.Sizing{AtTarget: 500_000, Growth: 1, GrowthBasis: "none", Unrounded: 600_000, Enough: 600_000}},
 	} {
 		b := only(t, log, c.opt).Budgets[record.TPM]
 		known(t, name, b.Sizing, c.want)
@@ -116,14 +114,14 @@ func TestReservedMaxTokensHoldsQuota(t *testing.T) {
 	known(t, "settled", p.Budgets[record.TPM].Peak60s, 7*6000)
 	equal(t, "why", p.Binding.BelowLimit, "reservation")
 	equal(t, "unused", p.Retries.Reserved.UnusedShare, 31.0/32)
-	equal(t, "remedy", remedy(p, "max_tokens").RefusedCalls, 0)
+	equal(t, "remedy", remedyOf(p, "max_tokens").RefusedCalls, 0)
 	equal(t, "refused as it is", replayed(t, log, opt, Scenario{}).RefusedCalls, 1)
-	equal(t, "refused at 2,000", replayed(t, log, opt, Scenario{MaxTokens: 2000}).RefusedCalls, 0)
-	equal(t, "paced until the refunds", replayed(t, log, opt, Scenario{Pace: true}).Waits.LongestMS, 10_000)
+	equal(t, "refused at 2,000", replayed(t, log, opt, Scenario{Fixes: capAt("max_tokens", 2000)}).RefusedCalls, 0)
+	equal(t, "paced until the refunds", replayed(t, log, opt, Scenario{Fixes: paced}).Waits.LongestMS, 10_000)
 
 	log, opt = all(log, to("anthropic", "claude-sonnet-4-5")), Options{Limits: limits{record.ITPM: 6000}}
-	equal(t, "on Anthropic's own API", replayed(t, log, opt, Scenario{MaxTokens: 2000}).RefusedCalls, 1)
-	withheld(t, "remedy there", remedy(only(t, log, opt), "max_tokens"))
+	equal(t, "on Anthropic's own API", replayed(t, log, opt, Scenario{Fixes: capAt("max_tokens", 2000)}).RefusedCalls, 1)
+	withheld(t, "remedy there", remedyOf(only(t, log, opt), "max_tokens"))
 }
 
 func TestConcurrencyIsCallsInFlight(t *testing.T) {
@@ -171,43 +169,6 @@ func TestTargetLimitMatchesAnIndependentBucket(t *testing.T) {
 		atTarget := p.Budgets[b].Sizing.AtTarget
 		between(t, "refused at the target", w.refusedAt(demand, limits{b: atTarget}), 0, 9)
 		between(t, "refused just below it", w.refusedAt(demand, limits{b: atTarget - 1}), 10, 100)
-	}
-}
-
-func TestRoundUp(t *testing.T) {
-	for x, want := range map[float64]int64{0: 0, 7.2: 8, 99: 99, 100: 100, 100.5: 110, 43_320: 44_000, 37_500 * 1.2: 45_000, 990_001: 1_000_000} {
-		equal(t, fmt.Sprint(x), roundUp(x), want)
-	}
-}
-
-func TestSuspectsHoldTheWorstRunAtEveryOverflow(t *testing.T) {
-	rule := provider.Lookup("").Rule(record.Source{})
-	meters := [record.NumMetered]*provider.Meter{record.TPM: rule.Meter(record.TPM)}
-	for seed := range uint64(20_000) {
-		r := rand.New(rand.NewPCG(seed, 1))
-		var log minuteLog
-		calls, at := make([]call, 2+r.IntN(8)), day
-		for i := range calls {
-			at += r.Int64N(70 * second)
-			calls[i] = call{at: at, weight: 1, size: provider.Size{Input: 1 + r.Int32N(100)}}
-			log.add(&calls[i], &meters)
-		}
-		limit := float64(40 + r.IntN(80))
-		spans := log.suspects(record.TPM, limit)
-		for k, last := range calls {
-			// The most by which a run that ends here overflows: of all, and of those within a span.
-			var sum, worst, worstHeld float64
-			for _, first := range slices.Backward(calls[:k+1]) {
-				sum += float64(first.size.Input)
-				over := sum - limit*(1+float64(last.at-first.at)/float64(minuteNS))
-				if worst = max(worst, over); slices.ContainsFunc(spans, func(s span) bool { return s.from <= first.at && last.at <= s.to }) {
-					worstHeld = max(worstHeld, over)
-				}
-			}
-			if worstHeld != worst {
-				t.Fatalf("seed %d: an overflow of %g shows as %g within %v", seed, worst, worstHeld, spans)
-			}
-		}
 	}
 }
 

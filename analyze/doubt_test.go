@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
 
 	"github.com/ratelog/ratelog/instrument/record"
 )
@@ -25,7 +25,7 @@ func throttledHour(anthropic, cache bool, b record.Budget, e evidence) (*world, 
 func TestLogOfRefusalsAloneCannotBeSized(t *testing.T) {
 	w, demand := throttledHour(false, false, record.TPM, statedCause)
 	log := slices.DeleteFunc(w.run(demand).log, func(a record.Attempt) bool { return a.Outcome == record.OK })
-	equal(t, "advice", only(t, log, Options{}).Advice, AdviceUnsized)
+	equal(t, "advice", only(t, log, Options{}).Advice, findings.AdviceUnsized)
 }
 
 func TestLogOfServedCallsAloneGivesAFloor(t *testing.T) {
@@ -66,7 +66,7 @@ func TestUnseenTrafficIsNotAShortWindow(t *testing.T) {
 	w := &world{limits: limits{record.RPM: 60}, random: r}
 	p := only(t, all(w.run(demand).log, func(a *record.Attempt) { a.Exhausted = record.RPM }), Options{Limits: w.limits})
 	equal(t, "changes to the rule", len(p.Rule.Changes), 0)
-	equal(t, "advice", p.Advice, AdviceUnexplained)
+	equal(t, "advice", p.Advice, findings.AdviceUnexplained)
 }
 
 func TestNoRequestRestsOnLimitsThatTheLogDisputes(t *testing.T) {
@@ -74,7 +74,7 @@ func TestNoRequestRestsOnLimitsThatTheLogDisputes(t *testing.T) {
 	p := only(t, w.run(demand).log, Options{Limits: limits{record.RPM: w.need(demand, record.RPM), record.TPM: 10 * w.limits[record.TPM]}})
 	equal(t, "caveat", hasCaveat(p, "limit_differs"), true)
 	withheld(t, "ask", p.Budgets[record.RPM].Ask)
-	equal(t, "advice", p.Advice, AdviceUnexplained)
+	equal(t, "advice", p.Advice, findings.AdviceUnexplained)
 }
 
 func TestFixedCachedPrefixSizesUnservedCalls(t *testing.T) {
@@ -105,4 +105,18 @@ func TestSteadyTrafficWithRandomErrorsShowsNoLimit(t *testing.T) {
 	})
 	b := only(t, all(log, to("gemini", "m")), Options{}).Binding
 	equal(t, b.Why, strings.Contains(b.Why, "as often when traffic was light"), true)
+}
+
+func TestRetryHealthAndHistoryFollowTheRuleThatTheEvidenceShows(t *testing.T) {
+	// OpenAI's rule charges max_tokens where that is larger. This provider does not.
+	for _, shown := range []evidence{statusOnly, headersOnly} {
+		w, demand := throttledHour(false, false, record.TPM, shown)
+		log := all(w.run(demand).log, capped(30_000))
+		opt := Options{Limits: w.limits}
+		plain := only(t, log, opt)
+		p := only(t, all(log, to("openai", "m")), opt)
+		equal(t, "changes to the rule", len(p.Rule.Changes), 1)
+		withheld(t, "unused reservations", p.Retries.Reserved)
+		equal(t, "history", asJSON(t, p.History), asJSON(t, plain.History))
+	}
 }

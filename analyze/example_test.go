@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/ingest"
 	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
@@ -39,7 +40,7 @@ func ExampleRun() {
 }
 
 func ExampleReplay() {
-	r, err := analyze.Replay(context.Background(), load(), options, analyze.Scenario{Pace: true})
+	r, err := analyze.Replay(context.Background(), load(), options, analyze.Scenario{Fixes: []findings.Fix{{Kind: "pace"}}})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -3,204 +3,158 @@ package analyze
 import (
 	"cmp"
 	"context"
-	"iter"
-	"math"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/internal/attempts"
+	"github.com/ratelog/ratelog/analyze/internal/demand"
+	"github.com/ratelog/ratelog/analyze/internal/explain"
+	"github.com/ratelog/ratelog/analyze/internal/stats"
+	"github.com/ratelog/ratelog/analyze/internal/timeline"
 	"github.com/ratelog/ratelog/ingest"
-
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/bucket"
+	"github.com/ratelog/ratelog/internal/parallel"
 	"github.com/ratelog/ratelog/internal/table"
 )
 
+// A Subject picks the attempt to explain. The zero value picks the first refusal
+// of the worst incident.
+type Subject struct {
+	// ID is a trace, span, call or request id. Of its attempts, the first refused one is picked.
+	ID string
+	// At picks the refused attempt nearest to that time or, if none is within a minute, the nearest of all.
+	At time.Time
+}
+
 // Explain gives the ledger of one attempt: what each budget held, what the
 // attempt needed, who had drained it, and when it would have fitted.
-func Explain(ctx context.Context, log *ingest.Log, opt Options, s Subject) (*Explanation, error) {
-	t := (*table.Table)(log)
-	a := newAnalysis(ctx, t, opt)
-	defer a.store.Close()
+func Explain(ctx context.Context, log *ingest.Log, opt Options, s Subject) (*findings.Explanation, error) {
+	a := newAnalysis(ctx, log, opt)
+	defer a.close()
 	picked, err := a.find(s)
 	if err != nil {
 		return nil, err
 	}
-	w := &watch{table: t, left: picked.ordinal}
-	p := a.read(picked.group, w)
-	defer p.release()
-	p.diagnose()
-	e := p.explain(w, picked.at)
-	if w.request != 0 {
-		a.nameLater(w.request, &e.RequestID)
+	m := a.meter(picked.pool, picked.ordinal)
+	if m == nil {
+		return nil, a.err()
 	}
-	return e, cmp.Or(a.store.failure(), a.fillNames())
+	defer m.logged.Release()
+	picked.attempt.RequestID = m.attempts.Name(table.Request, picked.request, picked.at)
+	e := explain.Attempt(m.logged, m.model, &picked.attempt, picked.at)
+	e.SchemaVersion, e.Pool, e.Rule, e.Time, e.Caveats = findings.SchemaVersion, m.PoolID, m.ruleUsed(), a.period.Time(picked.at), m.caveats()
+	return &e, a.err()
 }
 
-func (p *pool) explain(w *watch, at int64) *Explanation {
-	e := &Explanation{
-		SchemaVersion: SchemaVersion, Pool: p.PoolID, Rule: p.ruleUsed(), Time: p.time(at), Service: w.row.Service, Outcome: w.row.Outcome,
-		Attempt: int(w.number), Attempts: int(w.call.attempts), Served: w.call.is(served), SizedFrom: w.origin.String(),
-		Basis: Stated, Caveats: p.findCaveats(), Lines: []LedgerLine{},
+// A pick is one attempt of a pool.
+type pick struct {
+	pool    *pool
+	attempt record.Attempt
+	at      int64
+	request table.ID
+	// ordinal is its place among its pool's attempts, from 1.
+	ordinal int64
+	score   score
+}
+
+// A score is how well an attempt answers a Subject: lower is better.
+type score [2]int64
+
+// A scorer scores a row, or reports that it is no answer.
+type scorer func(batch *attempts.Batch, row int) (score, bool)
+
+// find returns the attempt that a subject names.
+func (a *analysis) find(s Subject) (*pick, error) {
+	pools, err := a.pools()
+	if err != nil {
+		return nil, err
 	}
-	if w.origin == fromUsage && w.call.is(served) && e.Outcome != record.OK {
-		e.SizedFrom = "retry"
-	}
-	if ms, ok := w.row.RetryAfterMS.Get(); ok {
-		e.RetryAfterMS = &ms
-	}
-	b := p.openBooks(w, at)
-	defer b.events.release()
-	var longest time.Duration
-	replayed, basis := record.UnknownBudget, Unknown
-	for _, budget := range p.metered() {
-		line, wait := b.line(budget)
-		if line.Limit == nil && line.Held == nil && daily(budget) {
-			continue
+	picks := make([]*pick, len(pools))
+	parallel.Each(len(pools), func(i int) {
+		switch {
+		case s.ID != "":
+			picks[i] = a.best(pools[i], withID(s.ID))
+		case !s.At.IsZero():
+			picks[i] = a.best(pools[i], nearest(s.At.UnixNano()))
+		default:
+			picks[i] = a.worstIncident(pools[i])
 		}
-		if e.Lines = append(e.Lines, line); line.Short && (wait > longest || replayed == record.UnknownBudget) {
-			longest, replayed, basis = wait, budget, line.HeldBasis
-		}
+	})
+	picks = slices.DeleteFunc(picks, func(p *pick) bool { return p == nil })
+	switch err := a.err(); {
+	case err != nil:
+		return nil, err
+	case len(picks) > 0:
+		return slices.MinFunc(picks, func(p, q *pick) int {
+			return cmp.Or(slices.Compare(p.score[:], q.score[:]), cmp.Compare(p.pool.Name, q.pool.Name))
+		}), nil
+	case s.ID != "":
+		return nil, fmt.Errorf("no attempt has the trace, span, call or request id %q; check the period and --pool, or pick one with --at", s.ID)
+	case s.At.IsZero():
+		return nil, errors.New("no attempt was refused, so there is no incident to explain; pick an attempt with --id or --at")
 	}
-	if !e.Outcome.Refused() {
-		return e
-	}
-	if e.Budget = w.row.Exhausted; !e.Budget.Metered() && (replayed != record.UnknownBudget || e.Budget == record.NoBudget || e.Budget == record.UnknownBudget) {
-		e.Budget, e.Basis = replayed, basis
-	}
-	if e.NeverFits = longest == bucket.Never || w.call.is(oversize); !e.NeverFits && longest > 0 {
-		e.FitsAfterMS = new(round(float64(longest) / float64(millisecond)))
-	}
-	if e.Budget.Metered() && p.measurable(e.Budget) {
-		b.compare(e)
-	}
-	return e
+	return nil, fmt.Errorf("no attempt is within an hour of %s; the input runs from %s to %s",
+		s.At.Format(time.RFC3339), a.period.Time(a.period.First).Format(time.RFC3339), a.period.Time(a.period.Last).Format(time.RFC3339))
 }
 
-// books are the budgets as they stood when one attempt arrived.
-type books struct {
-	*pool
-	watch  *watch
-	at     int64
-	events *series
-	gauges [record.NumMetered]*gauge
-	// unaccounted is how much less each reading shows than the replay.
-	unaccounted [record.NumMetered]float64
-}
-
-func (p *pool) openBooks(w *watch, at int64) *books {
-	b := &books{pool: p, watch: w, at: at, events: p.asRecorded(p.calls, []span{{at - 2*day, at}})}
-	for _, budget := range p.enforceable() {
-		g := newGauge(p.meters[budget], &p.limits[budget])
-		for c := range b.before(math.MinInt64) {
-			g.take(c)
-		}
-		g.reach(at)
-		b.gauges[budget] = g
-	}
-	return b
-}
-
-// before yields the attempts admitted from that time up to the watched one.
-func (b *books) before(from int64) iter.Seq[*call] {
-	return func(yield func(*call) bool) {
-		for c := range b.events.each([]span{{from, b.at}}) {
-			if c.is(watched) && c.at > b.at-millisecond || c.is(admitted) && !yield(c) {
-				return
+// best returns the first of a pool's attempts with the lowest score, or nil.
+func (a *analysis) best(p *pool, scoreOf scorer) (best *pick) {
+	for batch := range p.attempts.Batches(a.ctx) {
+		bestRow := -1
+		for row := range batch.Len() {
+			if s, ok := scoreOf(batch, row); ok && (best == nil || slices.Compare(s[:], best.score[:]) < 0) {
+				best, bestRow = cmp.Or(best, &pick{pool: p}), row
+				best.score = s
 			}
 		}
+		if bestRow >= 0 {
+			best.attempt, best.ordinal = batch.Attempt(bestRow), batch.Before+int64(bestRow)+1
+			best.at, best.request = batch.Column(table.Time)[bestRow], table.ID(batch.Column(table.Request)[bestRow])
+		}
 	}
+	return best
 }
 
-// line returns one budget's line, and how long the attempt would have had to wait for it.
-func (b *books) line(budget record.Budget) (LedgerLine, time.Duration) {
-	line := LedgerLine{Budget: budget, HeldBasis: Unknown}
-	if limit := b.limits[budget].at(b.at); limit >= 0 {
-		line.Limit = &limit
-	}
-	need, sized := 0.0, b.meters[budget] != nil && (b.watch.origin != fromNothing || !budget.CountsTokens())
-	if sized {
-		need = b.meters[budget].Admit.Of(b.watch.call.size)
-		line.Needed = new(ceil(need))
-	}
-	g := b.gauges[budget]
-	if g != nil {
-		line.Capacity, line.Held, line.HeldBasis = new(g.Capacity()), new(hundredths(max(g.Remaining(b.at), 0))), Replayed
-	}
-	if remaining, ok := b.watch.row.Readings[budget].Remaining.Get(); ok {
-		held, unit := float64(remaining), 1.0
-		if b.watch.row.Outcome == record.OK {
-			held += need // a reading comes after the attempt's own charge
-		}
-		if remaining%1000 == 0 && budget.CountsTokens() {
-			unit = 1000
-		} else if b.rule.RefusalsCount && !budget.CountsTokens() {
-			unit = 2
-		}
-		// Where they agree, the replay has the fractions that a header leaves out.
-		if g == nil || math.Abs(*line.Held-held) >= unit && g.Span() == budget.Period() {
-			if g != nil {
-				b.unaccounted[budget] = *line.Held - held
-				g.Observe(b.at, held)
+func withID(text string) scorer {
+	// Trace ids are kept in lower-case hex.
+	asTyped, asKept := int64(table.IDOf(text)), int64(table.IDOf(strings.TrimPrefix(strings.ToLower(text), "0x")))
+	return func(batch *attempts.Batch, row int) (score, bool) {
+		for _, f := range [...]table.Field{table.Span, table.Request, table.Call, table.Trace, table.Parent} {
+			if id := batch.Column(f)[row]; id != 0 && (id == asTyped || id == asKept) {
+				return score{int64(stats.OneIf(!batch.Outcomes()[row].Refused())), batch.Column(table.Time)[row]}, true
 			}
-			line.Held = &held
 		}
-		line.HeldBasis = Headers
+		return score{}, false
 	}
-	if !sized || line.Held == nil {
-		return line, 0
-	}
-	if g == nil {
-		line.Short = *line.Held < need
-		return line, 0
-	}
-	wait := g.Wait(b.at, need)
-	line.Short = wait > 0
-	return line, b.withRefunds(g, need, wait)
 }
 
-// withRefunds shortens a wait where calls in flight end before it does. It moves the gauge on.
-func (b *books) withRefunds(g *gauge, need float64, wait time.Duration) time.Duration {
-	for set := (bucket.Set{g.Meter}); wait > 0 && wait != bucket.Never; {
-		refund, ok := set.NextSettlement()
-		if !ok || refund >= b.at+int64(wait) {
-			break
+func nearest(to int64) scorer {
+	return func(batch *attempts.Batch, row int) (score, bool) {
+		at := batch.Column(table.Time)[row]
+		distance := max(at-to, to-at)
+		if distance > timeline.Hour {
+			return score{}, false
 		}
-		wait = time.Duration(refund-b.at) + g.Wait(refund, need)
+		return score{int64(stats.OneIf(!batch.Outcomes()[row].Refused() || distance > timeline.Minute)), distance}, true
 	}
-	return wait
 }
 
-func hundredths(x float64) float64 { return math.Round(x*100) / 100 }
-
-// compare says who had drained the short budget, and how a small call would have fared.
-func (b *books) compare(e *Explanation) {
-	m := b.meters[e.Budget]
-	var all use
-	var byLabels keyed[use]
-	for c := range b.before(b.at - int64(max(m.Span(), time.Minute))) {
-		u, _ := byLabels.at(labelKey(c.labels))
-		u.used += c.finalCharge(m)
-		all.used += c.finalCharge(m)
+// worstIncident picks the first refused attempt of a pool's worst incident, or nil.
+func (a *analysis) worstIncident(p *pool) *pick {
+	m := a.meter(p, 0)
+	if m == nil {
+		return nil
 	}
-	if missing := b.unaccounted[e.Budget]; missing > 0.02*float64(b.limits[e.Budget].at(b.at)) {
-		e.Unaccounted = new(round(missing))
+	incidents := demand.Incidents(m.logged, m.model, a.period, true)
+	if m.logged.Release(); len(incidents) == 0 {
+		return nil
 	}
-	if shares := b.labelShares(&byLabels, all, func(l record.Labels) string { return l.Service }); shares != nil {
-		e.DrainedBy = shares.Used
-	} else if all.used > 0 {
-		e.DrainedBy = []Share{{Amount: round(all.used), Share: 1}}
-	}
-
-	need, smallest := m.Admit.Of(b.watch.call.size), call{}
-	for c := range b.calls.each(always()) {
-		if c.is(served) && c.size.Input > 0 && (smallest.size.Input == 0 || m.Admit.Of(c.size) < m.Admit.Of(smallest.size)) {
-			smallest = *c
-		}
-	}
-	if charge := m.Admit.Of(smallest.size); smallest.size.Input > 0 && charge > 0 && 2*charge <= need {
-		e.Smallest = &Comparison{Charge: ceil(charge), Times: math.Round(10*need/charge) / 10, WouldPass: !slices.ContainsFunc(e.Lines, func(l LedgerLine) bool {
-			return l.Held == nil && l.Budget == e.Budget || l.Held != nil && l.Needed != nil && *l.Held < b.meters[l.Budget].Admit.Of(smallest.size)
-		})}
-	}
+	worst, start := score{-incidents[0].FailedCalls, -incidents[0].RefusedCalls}, incidents[0].Start.UnixNano()
+	return a.best(p, func(batch *attempts.Batch, row int) (score, bool) {
+		return worst, batch.Column(table.Time)[row] >= start && batch.Outcomes()[row].Refused()
+	})
 }

@@ -6,7 +6,8 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/internal/stats"
 
 	"github.com/ratelog/ratelog/instrument/record"
 )
@@ -26,8 +27,8 @@ func TestRetriesAreOneCallAndOneDemand(t *testing.T) {
 			with(throttled(0, record.TPM), links[0]...),
 			with(throttled(1, record.TPM), links[1]...),
 		}, Options{})
-		equal(t, name, p.Totals, Totals{Calls: 1, Attempts: 3, ThrottledAttempts: 2, InputTokens: 1000, OutputTokens: 200})
-		equal(t, name+": waits", p.Impact.Waits, Waits{Calls: 1, P50MS: 3000, P95MS: 3000, LongestMS: 3000, TotalMS: 3000})
+		equal(t, name, p.Totals, findings.Totals{Calls: 1, Attempts: 3, ThrottledAttempts: 2, InputTokens: 1000, OutputTokens: 200})
+		equal(t, name+": waits", p.Impact.Waits, findings.Waits{Calls: 1, P50MS: 3000, P95MS: 3000, LongestMS: 3000, TotalMS: 3000})
 		known(t, name+": demand", p.Budgets[record.TPM].Peak60s, 1200)
 		known(t, name+": dated", p.Budgets[record.TPM].PeakAt, monday)
 		equal(t, name+": unsure", p.Demand.MayIncludeRetries, false)
@@ -94,14 +95,14 @@ func TestQueuedCallsAreDatedFromWhenTheyWereWanted(t *testing.T) {
 	p := only(t, log, Options{Limits: limits{record.RPM: 30}})
 	known(t, "required", p.Budgets[record.RPM].Required, 100)
 	equal(t, "queued", p.Impact.Queued.LongestMS, 198_000)
-	equal(t, "advice", p.Advice, AdviceAsk)
+	equal(t, "advice", p.Advice, findings.AdviceAsk)
 }
 
 func TestSampledTracesAreWeightedAndNeverExact(t *testing.T) {
 	log := all([]record.Attempt{ok(0, 100, 10), ok(1, 100, 10)}, func(a *record.Attempt) { a.Weight = 4 }, reading(record.TPM, 9000, 5000))
 	p := only(t, log, Options{})
 	equal(t, "recorded", p.Totals.Calls, 2)
-	known(t, "weighted", p.WeightedTotals, Totals{Calls: 8, Attempts: 8, InputTokens: 800, OutputTokens: 80})
+	known(t, "weighted", p.WeightedTotals, findings.Totals{Calls: 8, Attempts: 8, InputTokens: 800, OutputTokens: 80})
 	known(t, "peak", p.Budgets[record.TPM].Peak60s, 880)
 	equal(t, "estimated", p.Budgets[record.RPM].Estimated, true)
 	withheld(t, "outside", p.Budgets[record.TPM].OutsideShare)
@@ -117,9 +118,9 @@ func TestRetryHealth(t *testing.T) {
 		log = append(log, with(failed(100+float64(10*i), record.Billing), try("b", retries)), with(throttled(105+float64(10*i), record.RPM), try("l", retries)))
 	}
 	r := only(t, log, Options{}).Retries
-	known(t, "amplification", r.Amplification, tidy(32.0/14))
+	known(t, "amplification", r.Amplification, stats.Tidy(32.0/14))
 	r.Amplification = nil
-	equal(t, "health", r, RetryHealth{Visible: true, Retries: 18, MostAttempts: 4, Waves: 1, LargestWave: 12, Hinted: 12, Early: 12, Hopeless: 3, Layered: 1})
+	equal(t, "health", r, findings.RetryHealth{Visible: true, Retries: 18, MostAttempts: 4, Waves: 1, LargestWave: 12, Hinted: 12, Early: 12, Hopeless: 3, Layered: 1})
 
 	hidden := only(t, []record.Attempt{with(ok(0, 1, 1), func(a *record.Attempt) { a.RetriesHidden = true })}, Options{})
 	equal(t, "visible", hidden.Retries.Visible, false)
@@ -127,12 +128,37 @@ func TestRetryHealth(t *testing.T) {
 }
 
 func TestRetryHoursLaterIsStillTheSameCall(t *testing.T) {
-	for _, others := range []int{10, 2 * smallPool} {
+	for _, others := range []int{10, 60_000} {
 		log := append(repeat(others, 0, 1, small), with(throttled(0.5, record.RPD), try("job", 0)), with(small(70_000), try("job", 1)))
 		n := int64(others + 1)
 		p := only(t, log, Options{})
-		equal(t, "totals", p.Totals, Totals{Calls: n, Attempts: n + 1, ThrottledAttempts: 1, InputTokens: 1000 * n, OutputTokens: 200 * n})
+		equal(t, "totals", p.Totals, findings.Totals{Calls: n, Attempts: n + 1, ThrottledAttempts: 1, InputTokens: 1000 * n, OutputTokens: 200 * n})
 		equal(t, "failed", p.Impact.FailedCalls, 0)
+		equal(t, "wait", p.Impact.Waits.LongestMS, 69_999_500)
+	}
+}
+
+// Forty large calls are refused within 40 s, with no usage, and served from 15 minutes
+// later. A short window would explain the refusals, but it would have refused the retries too.
+func TestLateRetriesSizeTheirCallsInAPoolOfAnySize(t *testing.T) {
+	const large, quietTokens, quietGap = 40, 120, 0.4
+	for _, c := range []struct {
+		input    int64
+		named    record.Budget
+		retryGap float64
+	}{{19_000, record.NoBudget, 6}, {19_000, record.TPM, 3}, {30_000, record.TPM, 15}} {
+		for _, rows := range []int{16_000, 32_768, 32_769} {
+			log := repeat(rows-2*large, 0, quietGap, func(at float64) record.Attempt { return ok(at, quietTokens-20, 20) })
+			for i := range large {
+				id := fmt.Sprint("large", i)
+				log = append(log, with(throttled(6000.5+float64(i), c.named), try(id, 0)), with(ok(6900.5+c.retryGap*float64(i), c.input, 500), try(id, 1)))
+			}
+			p := only(t, log, Options{Limits: limits{record.TPM: 200_000}, Target: 1})
+			equal(t, "changes to the rule", fmt.Sprint(p.Rule.Changes), "[]")
+			// The 39 s from the first to the last hold 97 quiet calls too, and refill 39/60 of a limit.
+			wanted := float64(large*(c.input+500) + 97*quietTokens)
+			between(t, fmt.Sprint(c, rows, " required"), float64(*p.Budgets[record.TPM].Required)/(wanted/(1+39.0/60)), 0.999, 1.001)
+		}
 	}
 }
 

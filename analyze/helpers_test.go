@@ -2,12 +2,13 @@ package analyze
 
 import (
 	"cmp"
+	"encoding/json"
 	"math"
 	"slices"
 	"testing"
 	"time"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/ingest"
 
 	"github.com/ratelog/ratelog/instrument/record"
@@ -81,7 +82,7 @@ func tableOf(tb testing.TB, log []record.Attempt) *ingest.Log {
 
 func tableWithin(tb testing.TB, log []record.Attempt, memory int64) *ingest.Log {
 	tb.Helper()
-	t := table.New(table.Options{Memory: memory})
+	t := table.New(table.Options{Memory: memory, KeepText: memory == 0})
 	tb.Cleanup(func() { t.Close() })
 	b := t.NewBatch()
 	for i := range log {
@@ -109,7 +110,7 @@ func analyse(tb testing.TB, log []record.Attempt, opt Options) *Result {
 }
 
 // only analyses a log that has one pool.
-func only(tb testing.TB, log []record.Attempt, opt Options) *Pool {
+func only(tb testing.TB, log []record.Attempt, opt Options) *findings.Pool {
 	tb.Helper()
 	r := analyse(tb, log, opt)
 	if len(r.Pools) != 1 {
@@ -118,7 +119,7 @@ func only(tb testing.TB, log []record.Attempt, opt Options) *Pool {
 	return &r.Pools[0]
 }
 
-func replayed(tb testing.TB, log []record.Attempt, opt Options, s Scenario) *ReplayPool {
+func replayed(tb testing.TB, log []record.Attempt, opt Options, s Scenario) *findings.ReplayPool {
 	tb.Helper()
 	r, err := Replay(tb.Context(), tableOf(tb, log), opt, s)
 	must(tb, err)
@@ -156,15 +157,32 @@ func between[T cmp.Ordered](tb testing.TB, what string, got, low, high T) {
 	}
 }
 
-func hasCaveat(p *Pool, code string) bool {
-	return slices.ContainsFunc(p.Caveats, func(c Caveat) bool { return c.Code == code })
+func hasCaveat(p *findings.Pool, code string) bool {
+	return slices.ContainsFunc(p.Caveats, func(c findings.Caveat) bool { return c.Code == code })
 }
 
-func remedy(p *Pool, kind string) *Remedy {
+func remedyOf(p *findings.Pool, kind string) *findings.Remedy {
 	if p.WhatIf != nil {
-		if i := slices.IndexFunc(p.WhatIf.Remedies, func(r Remedy) bool { return r.Kind == kind }); i >= 0 {
+		if i := slices.IndexFunc(p.WhatIf.Remedies, func(r findings.Remedy) bool { return r.Kind == kind }); i >= 0 {
 			return &p.WhatIf.Remedies[i]
 		}
 	}
 	return nil
+}
+
+var paced, caching = []findings.Fix{{Kind: "pace"}}, []findings.Fix{{Kind: "cache"}}
+
+func capAt(kind string, tokens int64) []findings.Fix {
+	return []findings.Fix{{Kind: kind, Tokens: tokens}}
+}
+
+func without(service string) []findings.Fix {
+	return []findings.Fix{{Kind: "move_service", Service: service}}
+}
+
+func asJSON[T any](tb testing.TB, v T) string {
+	tb.Helper()
+	data, err := json.Marshal(v)
+	must(tb, err)
+	return string(data)
 }

@@ -5,7 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/internal/stats"
 
 	"github.com/ratelog/ratelog/instrument/record"
 )
@@ -20,16 +21,16 @@ func TestHistoryOfOneConversation(t *testing.T) {
 	h := only(t, log, Options{Limits: limits{record.ITPM: 10_000}}).History
 	known(t, "growth", h.GrowthPerTurn, 600) // of -1,500, 600, 600 and 800
 	equal(t, "compactions", h.Compactions, 1)
-	known(t, "resent", h.ResentShare, tidy((1100+1700+1000)/7400.0))
+	known(t, "resent", h.ResentShare, stats.Tidy((1100+1700+1000)/7400.0))
 	known(t, "context", h.MeanContext, 1480)
 	known(t, "charged", h.MeanCharged, 740)
 	known(t, "calls per message", h.CallsPerMessage, 2.5)
 	// Turn 16 has 1,000 + 15 x 600 = 10,000 tokens, which just fits.
-	known(t, "outgrows", h.Outgrows, Outgrows{Budget: record.ITPM, Limit: 10_000, Turn: 17, OnCacheMiss: true, LongestSeen: 5})
+	known(t, "outgrows", h.Outgrows, findings.Outgrows{Budget: record.ITPM, Limit: 10_000, Turn: 17, OnCacheMiss: true, LongestSeen: 5})
 	top := h.Heaviest[0]
 	known(t, "its own growth", top.GrowthPerTurn, 600)
 	top.GrowthPerTurn = nil
-	equal(t, "heaviest", top, Conversation{Name: "c", Service: "chat", Turns: 5, InputTokens: 7400, Share: 1, FirstInput: 1000, MaxInput: 2400, Compactions: 1})
+	equal(t, "heaviest", top, findings.Conversation{Name: "c", Service: "chat", Turns: 5, InputTokens: 7400, Share: 1, FirstInput: 1000, MaxInput: 2400, Compactions: 1})
 }
 
 func TestHistoryIsWithheldWithoutConversations(t *testing.T) {
@@ -38,8 +39,8 @@ func TestHistoryIsWithheldWithoutConversations(t *testing.T) {
 	equal(t, "says what would tell", strings.Contains(h.Withheld, "conversation_id"), true)
 }
 
-func TestConversationsOutlastASweep(t *testing.T) {
-	const n = manyTalks + 100
+func TestConversationsOutlastALongPause(t *testing.T) {
+	const n = 33_000
 	var log []record.Attempt
 	for i := range 2 * n { // each has its second turn nine hours after its first
 		log = append(log, with(ok(float64(i), int64(1000+300*(i/n)), 10), talk(strconv.Itoa(i%n))))

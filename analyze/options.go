@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/ratelog/ratelog/analyze/internal/capacity"
 	"github.com/ratelog/ratelog/instrument/quota"
 )
 
@@ -84,4 +85,12 @@ func (o Options) withDefaults() Options {
 	o.Horizon = cmp.Or(o.Horizon, DefaultHorizon)
 	o.SampleCalls = cmp.Or(o.SampleCalls, defaultSampleCalls)
 	return o
+}
+
+func (o Options) goal() capacity.Goal {
+	goal := capacity.Goal{Target: o.Target, Headroom: *o.Headroom, Horizon: o.Horizon}
+	if o.Growth != nil {
+		goal.Growth = new(o.Growth.factor(o.Horizon))
+	}
+	return goal
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ratelog/ratelog/analyze/internal/stats"
 	"github.com/ratelog/ratelog/instrument/record"
 )
 
@@ -106,7 +107,7 @@ func TestSmoothOutsideTrafficIsMeasuredByItsRate(t *testing.T) {
 func TestWindowInTheHeadersIsNotOutsideTraffic(t *testing.T) {
 	for foreign, algorithm := range map[bool]string{false: "sliding 60 s window", true: "token bucket"} {
 		r := rand.New(rand.NewPCG(1, 1))
-		demand := withForeign(singles(r, 2000, 1000, 0.5, 200, 0.5), 0.1*float64(rank(foreign)), true, r)
+		demand := withForeign(singles(r, 2000, 1000, 0.5, 200, 0.5), 0.1*float64(stats.OneIf(foreign)), true, r)
 		var log []record.Attempt
 		for i, c := range demand {
 			left := int64(300_000)

@@ -1,71 +1,71 @@
 package analyze
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
-
+	"github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/internal/attempts"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/provider"
 	"github.com/ratelog/ratelog/internal/table"
 )
 
-// A group is the sources of one pool.
-type group struct {
-	PoolID
-	// key is the pool's source, with the provider's own name and the model's family.
-	key     record.Source
-	sources []table.SourceID
-	terms   provider.Terms
-	rows    int64
+// A pool is the traffic that shares a set of limits, and the terms that apply to it.
+type pool struct {
+	findings.PoolID
+	// key is its source, with the provider's own name and the model's family.
+	key      record.Source
+	sources  []table.SourceID
+	terms    provider.Terms
+	attempts *attempts.Pool
 }
 
-// groups sorts a table's sources into pools, and keeps those that the options select.
-func (a *analysis) groups() ([]*group, error) {
-	var all []*group
-	byKey := map[record.Source]*group{}
+// pools sorts the log's sources into pools, and keeps those that the options select.
+func (a *analysis) pools() ([]*pool, error) {
+	var all []*pool
+	byKey := map[record.Source]*pool{}
 	for _, id := range a.table.Sources() {
 		src := a.table.Source(id)
 		terms := provider.TermsFor(src, a.Overrides)
 		key := src
 		key.Provider, key.Model = provider.Lookup(src.Provider).Name, terms.Family
-		g := byKey[key]
-		if g == nil {
+		p := byKey[key]
+		if p == nil {
 			maps.Copy(terms.Limits, a.Limits)
-			g = &group{key: key, terms: terms}
-			byKey[key], all = g, append(all, g)
+			p = &pool{key: key, terms: terms}
+			byKey[key], all = p, append(all, p)
 		}
-		g.sources = append(g.sources, id)
+		p.sources = append(p.sources, id)
 	}
 	all = a.adoptStrays(all)
-	for _, g := range all {
-		a.name(g)
+	for _, p := range all {
+		p.PoolID = a.identify(p)
+		p.attempts = &attempts.Pool{Selection: a.table.Select(p.sources, a.since, a.until), Table: a.table, NoOutput: p.terms.Rule.NoOutput}
 	}
-	return Select(all, a.Pools)
+	return findings.Select(all, a.Pools)
 }
 
-// adoptStrays joins a group that holds only failures to the one pool that it can
+// adoptStrays joins a pool that holds only failures to the one other that it can
 // belong to. An error often lacks the header that gives the account or region.
-func (a *analysis) adoptStrays(all []*group) []*group {
-	if len(all) > 1 && !slices.ContainsFunc(all, func(g *group) bool { return blanks(g.key) != blanks(all[0].key) }) {
+func (a *analysis) adoptStrays(all []*pool) []*pool {
+	if !slices.ContainsFunc(all, func(p *pool) bool { return blanks(p.key) != blanks(all[0].key) }) {
 		return all
 	}
-	adopted := map[*group]bool{}
+	adopted := map[*pool]bool{}
 	for _, stray := range all {
-		var homes []*group
-		for _, g := range all {
-			if g != stray && !adopted[g] && covers(g.key, stray.key) {
-				homes = append(homes, g)
+		var homes []*pool
+		for _, p := range all {
+			if p != stray && !adopted[p] && covers(p.key, stray.key) {
+				homes = append(homes, p)
 			}
 		}
 		if len(homes) == 1 && !a.anyServed(stray) {
 			homes[0].sources, adopted[stray] = append(homes[0].sources, stray.sources...), true
 		}
 	}
-	return slices.DeleteFunc(all, func(g *group) bool { return adopted[g] })
+	return slices.DeleteFunc(all, func(p *pool) bool { return adopted[p] })
 }
 
 func blanks(s record.Source) [5]bool {
@@ -79,52 +79,35 @@ func covers(full, part record.Source) bool {
 		same(full.Account, part.Account) && same(full.Region, part.Region) && same(full.Deployment, part.Deployment)
 }
 
-var errEnough = errors.New("enough rows were seen")
-
-// scan shows visit the rows of some sources in the period, until it returns false.
-func (a *analysis) scan(sources []table.SourceID, visit func(*table.Row) bool) {
-	_, err := a.table.Scan(a.selection(sources), func(rows []table.Row) error {
-		for i := range rows {
-			if !visit(&rows[i]) {
-				return errEnough
-			}
+func (a *analysis) anyServed(p *pool) bool {
+	for chunk := range a.table.Select(p.sources, a.since, a.until).Chunks() {
+		if slices.Contains(chunk.Column(table.Outcome), int64(record.OK)) {
+			return true
 		}
-		return a.ctx.Err()
-	})
-	if !errors.Is(err, errEnough) {
-		a.store.fail(err)
 	}
+	return false
 }
 
-func (a *analysis) anyServed(g *group) (found bool) {
-	a.scan(g.sources, func(r *table.Row) bool {
-		found = r.Outcome() == record.OK
-		return !found
-	})
-	return found
-}
-
-func (a *analysis) name(g *group) {
-	k := g.key
-	g.PoolID = PoolID{Name: k.Provider, Provider: k.Provider, Models: []string{}, Account: k.Account, Region: k.Region, Deployment: k.Deployment}
-	deployment := k.Deployment
-	if strings.EqualFold(deployment, k.Model) {
-		deployment = ""
+func (a *analysis) identify(p *pool) findings.PoolID {
+	k := p.key
+	id := findings.PoolID{Name: k.Provider, Provider: k.Provider, Models: []string{}, Account: k.Account, Region: k.Region, Deployment: k.Deployment}
+	if strings.EqualFold(k.Deployment, k.Model) {
+		k.Deployment = ""
 	}
-	for _, part := range []string{k.Model, deployment, k.Region} {
+	for _, part := range []string{k.Model, k.Deployment, k.Region} {
 		if part != "" {
-			g.Name += "/" + part
+			id.Name += "/" + part
 		}
 	}
 	if k.Account != "" {
-		g.Name += "@" + k.Account
+		id.Name += "@" + k.Account
 	}
-	for _, id := range g.sources {
-		g.rows += a.table.Count(id)
-		if model := a.table.Source(id).Model; model != "" {
-			g.Models = append(g.Models, model)
+	for _, source := range p.sources {
+		if model := a.table.Source(source).Model; model != "" {
+			id.Models = append(id.Models, model)
 		}
 	}
-	slices.Sort(g.Models)
-	g.Models = slices.Compact(g.Models)
+	slices.Sort(id.Models)
+	id.Models = slices.Compact(id.Models)
+	return id
 }

@@ -5,188 +5,171 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/internal/demand"
+	"github.com/ratelog/ratelog/analyze/internal/metering"
+	"github.com/ratelog/ratelog/analyze/internal/replay"
+	"github.com/ratelog/ratelog/analyze/internal/stats"
 	"github.com/ratelog/ratelog/ingest"
-
 	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/backoff"
-	"github.com/ratelog/ratelog/internal/table"
+	"github.com/ratelog/ratelog/internal/parallel"
+	"github.com/ratelog/ratelog/internal/prose"
+	"github.com/ratelog/ratelog/internal/remedy"
 )
 
-// A Scenario is the changes to try in a replay. The zero value changes nothing.
-type Scenario struct {
-	// Limits replace those of the log and the config.
-	Limits quota.Limits
-	// Scale multiplies the traffic.
-	Scale float64
-	// Retry is "none", "sdk" or "backoff". Empty imitates the log's own retries.
-	Retry string
-	// NoJitter makes backoff plain, and NoRetryAfter makes clients ignore the provider's hint.
-	NoJitter, NoRetryAfter bool
-	// Pace puts a limiter in front of the provider, which holds a call for up to MaxWait.
-	Pace    bool
-	MaxWait time.Duration
-	// HistoryCap and MaxTokens are in tokens.
-	HistoryCap, MaxTokens int64
-	Cache                 bool
-	// Without leaves out these services.
-	Without []string
-	Seed    uint64
-}
-
 // Replay sends every pool's recorded demand through its provider's rule again, under a scenario.
-func Replay(ctx context.Context, log *ingest.Log, opt Options, s Scenario) (*ReplayResult, error) {
-	t := (*table.Table)(log)
-	a := newAnalysis(ctx, t, opt)
-	defer a.store.Close()
-	r := &ReplayResult{SchemaVersion: SchemaVersion, Scenario: s.describe(), LeftOut: s.Without}
-	var waits tally
-	var changed int64
-	var err error
-	r.Period, r.Coverage, err = a.eachPool(func(p *pool) {
-		found, sim := p.replay(s)
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		if sim == nil {
-			r.Skipped = append(r.Skipped, p.Name)
-			return
-		}
-		r.Pools = append(r.Pools, found)
-		r.Totals.Add(found.Totals)
-		waits.merge(&sim.waits)
-		changed += sim.changed
-	})
-	switch {
-	case err != nil:
+func Replay(ctx context.Context, log *ingest.Log, opt Options, s Scenario) (*findings.ReplayResult, error) {
+	if err := s.check(); err != nil {
 		return nil, err
-	case len(r.Pools) == 0:
-		return nil, errors.New("no pool has a limit that its calls can be replayed against; give one with --limit, such as --limit tpm=450k,rpm=500 (a token limit needs token counts in the log)")
-	case len(s.Without) > 0 && changed == 0:
-		return nil, fmt.Errorf("no replayed call comes from the service %q; \"ratelog report\" lists the services", s.Without[0])
 	}
-	r.Waits = waits.waits(1)
+	a := newAnalysis(ctx, log, opt)
+	defer a.close()
+	pools, read, err := eachPool(a, s.replay)
+	if err != nil {
+		return nil, err
+	}
+	r := &findings.ReplayResult{
+		SchemaVersion: findings.SchemaVersion, Period: read.period(a), Coverage: read.coverage(a), Scenario: s.describe(), LeftOut: s.services(),
+	}
+	var waits stats.Tally
+	services := map[string]int64{}
+	for _, p := range pools {
+		if p.outcome == nil {
+			r.Skipped = append(r.Skipped, p.Name)
+			continue
+		}
+		r.Pools = append(r.Pools, p.ReplayPool)
+		r.Totals.Add(p.Totals)
+		waits.Merge(&p.outcome.Waits)
+		maps.Copy(services, p.services)
+	}
+	if len(r.Pools) == 0 {
+		return nil, errors.New("no pool has a limit that its calls can be replayed against; give one with --limit, such as --limit tpm=450k,rpm=500 (a token limit needs token counts in the log)")
+	}
+	for _, name := range r.LeftOut {
+		if _, known := services[name]; !known {
+			return nil, errNoService(name, slices.Sorted(maps.Keys(services)))
+		}
+	}
+	r.Waits = waits.Waits()
 	slices.Sort(r.Skipped)
-	slices.SortFunc(r.Pools, func(a, b ReplayPool) int {
+	slices.SortFunc(r.Pools, func(a, b findings.ReplayPool) int {
 		return cmp.Or(cmp.Compare(b.Recorded.ThrottledAttempts, a.Recorded.ThrottledAttempts), cmp.Compare(b.Totals.Calls, a.Totals.Calls), cmp.Compare(a.Name, b.Name))
 	})
 	return r, nil
 }
 
-// replay returns no simulation for a pool that has no limit.
-func (p *pool) replay(s Scenario) (ReplayPool, *simulation) {
-	p.diagnose()
-	r := ReplayPool{PoolID: p.PoolID, Rule: p.ruleUsed(), Recorded: p.totals, Limits: map[record.Budget]int64{}, Caveats: p.findCaveats()}
-	for _, b := range record.MeteredBudgets() {
-		if limit := cmp.Or(s.Limits[b], p.limits[b].current()); limit >= 0 && p.measurable(b) {
-			r.Limits[b] = limit
-		}
+func errNoService(name string, known []string) error {
+	if known = slices.DeleteFunc(known, func(name string) bool { return name == "" }); len(known) == 0 {
+		return fmt.Errorf("no replayed call comes from the service %q; the log names no service for them", name)
 	}
-	if len(r.Limits) == 0 {
-		return r, nil
-	}
-	with := p.setup(s)
-	var sim *simulation
-	steps := []func(){func() { sim = p.simulate(p.calls, with) }, func() { r.Calibration = p.calibrate(s.Limits) }}
-	inParallel(len(steps), func(i int) { steps[i]() })
+	return fmt.Errorf("no replayed call comes from the service %q; they come from %s", name, prose.Some(known))
+}
 
-	r.Retry = s.Retry
-	if r.Retry == "" {
-		if r.Retry = "sdk"; with.retry.policy.Retries == 0 {
-			r.Retry = "none"
+// A replayedPool is one pool under a scenario. Its outcome is nil if it has no limit.
+type replayedPool struct {
+	findings.ReplayPool
+	outcome  *replay.Outcome
+	services map[string]int64
+}
+
+func (s *Scenario) replay(m *metered) replayedPool {
+	logged := m.logged
+	r := replayedPool{services: logged.Services, ReplayPool: findings.ReplayPool{
+		PoolID: m.PoolID, Rule: m.ruleUsed(), Recorded: logged.Totals, Limits: map[record.Budget]int64{}, Caveats: m.caveats(),
+	}}
+	setup := replay.Setup{Provider: m.provider(s.Limits, s.Window), Clients: s.clients(m)}
+	if len(setup.Gauges) == 0 {
+		return r
+	}
+	for _, g := range setup.Gauges {
+		r.Limits[g.Budget] = cmp.Or(s.Limits[g.Budget], m.model.Limits[g.Budget].Latest())
+	}
+	wanted := demand.Of(logged, m.model)
+	parallel.Do(
+		func() {
+			r.outcome = replay.Run(wanted.Under(s.Fixes...).Scaled(cmp.Or(s.Scale, 1), s.Seed).Calls.All(), setup)
+		},
+		func() { r.Calibration = m.calibrate(wanted, s.Limits) },
+	)
+	o := r.outcome
+	r.Retry, r.Totals, r.OversizeCalls, r.Causes, r.Waves = retryName(setup.Retry), o.Totals(), stats.Round(o.NeverFit), o.Causes(), o.Waves()
+	r.Effect = o.Effect(max(r.Totals.Calls, 1))
+	r.ChangedCalls, r.ChangedShare = stats.Round(o.Changed), stats.Share(o.Changed, float64(logged.Len()))
+	r.Totals.Add(findings.Totals{Calls: logged.SetAside.Calls, Attempts: logged.SetAside.Calls, FailedCalls: logged.SetAside.FailedCalls})
+	return r
+}
+
+// provider returns the pool's meters, with some limits in place of its own, and any window for requests.
+func (m *metered) provider(limits quota.Limits, window time.Duration) replay.Provider {
+	p := replay.Provider{RefusalsCount: m.model.Rule.RefusalsCount}
+	for _, b := range record.MeteredBudgets() {
+		if !m.logged.Measurable(b) {
+			continue
+		}
+		meter := *m.model.Rule.Meter(b)
+		if b == record.RPM {
+			meter.Window = cmp.Or(window, meter.Window)
+		}
+		if limit := limits[b]; limit > 0 {
+			p.Gauges = append(p.Gauges, metering.FixedGauge(&meter, float64(limit)))
+		} else if m.model.Limits[b].Known() {
+			p.Gauges = append(p.Gauges, metering.NewGauge(&meter, &m.model.Limits[b]))
 		}
 	}
-	r.Totals, r.Effect, r.OversizeCalls = sim.totals, sim.effect(1, max(sim.totals.Calls, 1)), sim.neverFits
-	r.ChangedCalls, r.ChangedShare = sim.changed, share(sim.changed, p.totals.Calls-p.setAside.Calls)
-	r.Totals.Add(Totals{Calls: p.setAside.Calls, Attempts: p.setAside.Calls, FailedCalls: p.setAside.FailedCalls})
-	for b, n := range sim.causes {
-		if n > 0 {
-			if r.Causes == nil {
-				r.Causes = map[record.Budget]int64{}
-			}
-			r.Causes[record.Budget(b)] = n
-		}
-	}
-	for _, w := range sim.waves {
-		r.Waves = append(r.Waves, w.Wave)
-	}
-	return r, sim
+	return p
 }
 
 // calibrate replays a log that has refusals, unchanged. If the log gives no limit,
 // those being tried stand in; but a poor match may only mean that they are new.
-func (p *pool) calibrate(tried quota.Limits) *Calibration {
-	if p.refusedCalls == 0 || p.isSampled {
+func (m *metered) calibrate(wanted demand.Demand, tried quota.Limits) *findings.Calibration {
+	if m.logged.RefusedCalls == 0 || m.logged.Sampled {
 		return nil
 	}
-	s, unchanged := p.sample(), setup{retry: p.recordedRetry()}
-	if len(p.enforceable()) == 0 {
-		unchanged.limits = tried
+	ownLimits := len(m.model.Enforced) > 0
+	if ownLimits {
+		tried = nil
 	}
-	if c := p.simulate(s.calls, unchanged).calibration(s.scale); c != nil && (c.Reliable || unchanged.limits == nil) {
+	unchanged := replay.Setup{Provider: m.provider(tried, 0), Clients: replay.Clients{Retry: replay.AsLogged(m.logged)}}
+	if c := replay.Run(m.sample.Of(wanted.Calls), unchanged).Calibration(); c != nil && (c.Reliable || ownLimits) {
 		return c
 	}
 	return nil
 }
 
-func (p *pool) setup(s Scenario) setup {
-	with := setup{limits: s.Limits, scale: s.Scale, seed: s.Seed}
+func (s *Scenario) clients(m *metered) replay.Clients {
+	clients := replay.Clients{Seed: s.Seed}
 	switch s.Retry {
 	case "":
-		with.retry = p.recordedRetry()
+		clients.Retry = replay.AsLogged(m.logged)
 	case "sdk":
-		with.retry = retrying{policy: backoff.SDK(), hinted: p.sendsRetryAfter(), hopeless: true}
+		clients.Retry = replay.AsSDK(m.logged)
 	case "backoff":
-		with.retry = retrying{policy: backoff.Default(), hinted: p.sendsRetryAfter()}
-		with.retry.policy.Deadline = cmp.Or(s.MaxWait, with.retry.policy.Deadline)
+		clients.Retry = replay.WithBackoff(m.logged, s.maxWait())
+	}
+	for _, fix := range s.Fixes {
+		clients = clients.Under(remedy.Of(fix.Kind), m.logged, s.maxWait())
 	}
 	if s.NoJitter {
-		with.retry.policy.Jitter = backoff.NoJitter
+		clients.Retry.Jitter = backoff.NoJitter
 	}
-	with.retry.hinted = with.retry.hinted && !s.NoRetryAfter
-	if s.Pace {
-		with.maxWait = cmp.Or(s.MaxWait, defaultMaxWait)
-	}
-	var edits []edit
-	if len(s.Without) > 0 {
-		edits = append(edits, p.without(s.Without...))
-	}
-	if s.HistoryCap > 0 {
-		edits = append(edits, capHistory(clamp32(s.HistoryCap)))
-	}
-	if s.Cache {
-		edits = append(edits, cachePrefix)
-	}
-	if s.MaxTokens > 0 {
-		edits = append(edits, capOutput(clamp32(s.MaxTokens)))
-	}
-	with.edit = chain(edits)
-	return with
+	clients.Retry.Hinted = clients.Retry.Hinted && !s.NoRetryAfter
+	return clients
 }
 
-// describe lists the changes in words, with no service's name.
-func (s Scenario) describe() []string {
-	list := []string{}
-	add := func(applies bool, text string) {
-		if applies {
-			list = append(list, text)
-		}
+// retryName returns the policy that some retries are nearest to.
+func retryName(r replay.Retry) string {
+	switch {
+	case r.Retries == 0:
+		return "none"
+	case r.Hopeless:
+		return "sdk"
 	}
-	for _, b := range record.MeteredBudgets() {
-		add(s.Limits[b] > 0, fmt.Sprintf("a limit of %s %s", grouped(s.Limits[b]), budgetName(b)))
-	}
-	add(s.Scale > 0 && s.Scale != 1, fmt.Sprintf("%g times the traffic", s.Scale))
-	add(s.Retry == "none", "no retries")
-	add(s.Retry == "sdk", "the SDK's retries")
-	add(s.Retry == "backoff" && s.NoJitter, "plain backoff")
-	add(s.Retry == "backoff" && !s.NoJitter, "backoff with full jitter")
-	add(s.NoRetryAfter, "Retry-After ignored")
-	add(s.Pace, fmt.Sprintf("a client-side limiter that waits up to %g s", cmp.Or(s.MaxWait, defaultMaxWait).Seconds()))
-	add(s.HistoryCap > 0, fmt.Sprintf("history trimmed to an input of %s tokens", grouped(s.HistoryCap)))
-	add(s.Cache, "prefix caching")
-	add(s.MaxTokens > 0, "max_tokens of "+grouped(s.MaxTokens))
-	return list
+	return "backoff"
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
 
 	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
@@ -29,10 +29,10 @@ func TestHerd(t *testing.T) {
 	between(t, "third wave", jittered[2], 42, 65)
 
 	bySecond := Options{Limits: limits{record.RPM: 60}, Overrides: []quota.Override{{Meters: []quota.Meter{{Budget: record.RPM, Window: time.Second}}}}}
-	r := replayed(t, herd, bySecond, Scenario{Pace: true, MaxWait: 5 * time.Minute})
-	equal(t, "paced", r.Totals, Totals{Calls: 201, Attempts: 201, InputTokens: 201_000, OutputTokens: 40_200})
+	r := replayed(t, herd, bySecond, Scenario{Fixes: paced, MaxWait: 5 * time.Minute})
+	equal(t, "paced", r.Totals, findings.Totals{Calls: 201, Attempts: 201, InputTokens: 201_000, OutputTokens: 40_200})
 	equal(t, "last wait", r.Waits.LongestMS, 200_000-797)
-	equal(t, "served within the default wait", 201-replayed(t, herd, bySecond, Scenario{Pace: true}).FailedCalls, 61)
+	equal(t, "served within the default wait", 201-replayed(t, herd, bySecond, Scenario{Fixes: paced}).FailedCalls, 61)
 }
 
 func TestReplayAgreesWithAnIndependentBucket(t *testing.T) {
@@ -49,14 +49,14 @@ func TestScenarioEdits(t *testing.T) {
 	opt := Options{Limits: limits{record.ITPM: 1e6}}
 	for name, c := range map[string]struct {
 		s       Scenario
-		want    Totals
+		want    findings.Totals
 		changed int64
 	}{
-		"history cap": {Scenario{HistoryCap: 3000}, Totals{Calls: 4, Attempts: 4, InputTokens: 8500, OutputTokens: 400}, 2},
-		"cache":       {Scenario{Cache: true}, Totals{Calls: 4, Attempts: 4, InputTokens: 12_500, OutputTokens: 400, CacheReadTokens: 2100 + 4100}, 0},
-		"max tokens":  {Scenario{MaxTokens: 60}, Totals{Calls: 4, Attempts: 4, InputTokens: 12_500, OutputTokens: 240}, 4},
-		"without":     {Scenario{Without: []string{"chat"}}, Totals{Calls: 1, Attempts: 1, InputTokens: 500, OutputTokens: 100}, 3},
-		"scale":       {Scenario{Scale: 3}, Totals{Calls: 12, Attempts: 12, InputTokens: 37_500, OutputTokens: 1200}, 0},
+		"history cap": {Scenario{Fixes: capAt("history_cap", 3000)}, findings.Totals{Calls: 4, Attempts: 4, InputTokens: 8500, OutputTokens: 400}, 2},
+		"cache":       {Scenario{Fixes: caching}, findings.Totals{Calls: 4, Attempts: 4, InputTokens: 12_500, OutputTokens: 400, CacheReadTokens: 2100 + 4100}, 0},
+		"max tokens":  {Scenario{Fixes: capAt("max_tokens", 60)}, findings.Totals{Calls: 4, Attempts: 4, InputTokens: 12_500, OutputTokens: 240}, 4},
+		"without":     {Scenario{Fixes: without("chat")}, findings.Totals{Calls: 1, Attempts: 1, InputTokens: 500, OutputTokens: 100}, 3},
+		"scale":       {Scenario{Scale: 3}, findings.Totals{Calls: 12, Attempts: 12, InputTokens: 37_500, OutputTokens: 1200}, 0},
 	} {
 		r := replayed(t, log, opt, c.s)
 		equal(t, name, r.Totals, c.want)
@@ -74,7 +74,7 @@ func TestRefusedRequestsCountWhereTheRuleSaysSo(t *testing.T) {
 func TestPoorAgreementMarksTheWhatIfsUnreliable(t *testing.T) {
 	log := append(repeat(20, 0, 0.1, small), repeat(10, 1000, 60, func(at float64) record.Attempt { return throttled(at, record.RPM) })...)
 	c := only(t, log, Options{Limits: limits{record.RPM: 15}}).WhatIf.Calibration
-	known(t, "calibration", c, Calibration{Recorded: 10, Replayed: 5})
+	known(t, "calibration", c, findings.Calibration{Recorded: 10, Replayed: 5})
 }
 
 func TestCachingIsOfferedOnlyWhereReadsAreExempt(t *testing.T) {
@@ -85,9 +85,27 @@ func TestCachingIsOfferedOnlyWhereReadsAreExempt(t *testing.T) {
 		w.evidence = statedCause
 		p := only(t, w.run(demand).log, Options{})
 		equal(t, "caching first", p.WhatIf.Remedies[0].Kind == "cache", anthropic)
-		equal(t, "caching at all", remedy(p, "cache") != nil, anthropic)
+		equal(t, "caching at all", remedyOf(p, "cache") != nil, anthropic)
 		curve := p.WhatIf.Curve
 		between(t, "curve starts at the present share", curve[0].RefusedShare, 0.03, 0.5)
 		equal(t, "curve ends at nothing", curve[len(curve)-1].RefusedShare, 0)
 	}
+}
+
+func TestWindowIsPartOfTheScenarioAndNotOfTheCalibration(t *testing.T) {
+	w, demand := throttledHour(false, false, record.RPM, statedCause)
+	log := w.run(demand).log
+	r, err := Replay(t.Context(), tableOf(t, log), Options{}, Scenario{Window: time.Second})
+	must(t, err)
+	equal(t, "scenario", fmt.Sprint(r.Scenario), "[the request limit checked every 1 s]")
+	unchanged := replayed(t, log, Options{}, Scenario{})
+	equal(t, "the window refuses more", r.Pools[0].RefusedCalls > unchanged.RefusedCalls, true)
+	known(t, "calibration", r.Pools[0].Calibration, *unchanged.Calibration)
+}
+
+func TestMisspeltServiceIsRefusedBesideAnyOtherChange(t *testing.T) {
+	log := all(repeat(3, 0, 1, small), service("chat"))
+	s := Scenario{Limits: limits{record.RPM: 5}, Fixes: append(without("chta"), capAt("max_tokens", 100)...)}
+	_, err := Replay(t.Context(), tableOf(t, log), Options{}, s)
+	equal(t, "error", fmt.Sprint(err), `no replayed call comes from the service "chta"; they come from chat`)
 }

@@ -5,86 +5,128 @@ import (
 	"context"
 	"slices"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/internal/calls"
+	"github.com/ratelog/ratelog/analyze/internal/capacity"
+	"github.com/ratelog/ratelog/analyze/internal/demand"
+	"github.com/ratelog/ratelog/analyze/internal/headers"
+	"github.com/ratelog/ratelog/analyze/internal/metering"
+	"github.com/ratelog/ratelog/analyze/internal/stats"
+	"github.com/ratelog/ratelog/analyze/internal/timeline"
+	"github.com/ratelog/ratelog/analyze/internal/trend"
 	"github.com/ratelog/ratelog/ingest"
-
 	"github.com/ratelog/ratelog/instrument/record"
-	"github.com/ratelog/ratelog/internal/table"
+	"github.com/ratelog/ratelog/internal/parallel"
+	"github.com/ratelog/ratelog/internal/provider"
 )
 
-// chartedPools is how many pools, worst first, keep their long series.
-const chartedPools = 50
+// A Result is everything that a report says.
+type Result = findings.Result
 
-// Run analyses every pool of a table.
+const (
+	// chartedPools is how many pools, worst first, keep their long series.
+	chartedPools = 50
+	// mostIncidents is how many of a pool's incidents are listed.
+	mostIncidents = 10
+)
+
+// Run analyses every pool of a log.
 func Run(ctx context.Context, log *ingest.Log, opt Options) (*Result, error) {
-	t := (*table.Table)(log)
-	a := newAnalysis(ctx, t, opt)
-	defer a.store.Close()
-	r := &Result{
-		SchemaVersion: SchemaVersion,
-		Settings:      Settings{Target: a.Target, Headroom: *a.Headroom, HorizonDays: float64(a.Horizon) / float64(day)},
-	}
-	var err error
-	r.Period, r.Coverage, err = a.eachPool(func(p *pool) {
-		found := p.findings()
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		r.Pools = append(r.Pools, found)
-		r.Totals.Add(found.Totals)
-	})
+	a := newAnalysis(ctx, log, opt)
+	defer a.close()
+	pools, read, err := eachPool(a, a.examine)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(r.Pools, func(a, b Pool) int {
-		return cmp.Or(cmp.Compare(b.Impact.FailedCalls, a.Impact.FailedCalls), cmp.Compare(b.Impact.RefusedCalls, a.Impact.RefusedCalls),
-			cmp.Compare(rank(a.Quiet), rank(b.Quiet)), cmp.Compare(b.Totals.Calls, a.Totals.Calls), cmp.Compare(a.Name, b.Name))
-	})
-	for i := chartedPools; i < len(r.Pools); i++ {
-		p := &r.Pools[i]
-		p.Charts, p.Trend.Days, p.History.Turns, p.History.Heaviest = nil, nil, nil, nil
+	r := &Result{
+		SchemaVersion: findings.SchemaVersion, Period: read.period(a), Coverage: read.coverage(a), Pools: pools,
+		Settings: findings.Settings{Target: a.Target, Headroom: *a.Headroom, HorizonDays: float64(a.Horizon) / float64(timeline.Day)},
+	}
+	slices.SortFunc(pools, worstFirst)
+	for i := range pools {
+		p := &pools[i]
+		if r.Totals.Add(p.Totals); i >= chartedPools {
+			p.Charts, p.Trend.Days, p.History.Turns, p.History.Heaviest = nil, nil, nil, nil
+		}
 	}
 	return r, nil
 }
 
-// diagnose settles the pool's rule, demand and limits from the evidence, and names the binding budget.
-func (p *pool) diagnose() Binding {
-	p.joinTwins()
-	p.findOutside()
-	p.checkRefusals()
-	return p.binding()
+// A metered is a pool after the stages that every question begins with.
+type metered struct {
+	*pool
+	logged *calls.Calls
+	// sample is the part of the calls that is read where a question takes many passes.
+	sample *calls.Sample
+	model  *metering.Model
 }
 
-func (p *pool) findings() Pool {
-	r := Pool{
-		PoolID: p.PoolID, Totals: p.totals, WeightedTotals: p.weightedTotals(), Outcomes: p.outcomeCounts(), Cost: p.cost(),
-		Impact: p.impact(), Demand: p.demand(), Retries: p.retryHealth(), Examples: p.examples(),
-	}
-	r.Binding = p.diagnose()
-	r.Rule = p.ruleUsed()
-	if p.causes.oversize.Calls > 0 {
-		r.Oversize = new(p.causes.oversize)
-	}
-	r.Trend = p.trend(p.trendBudget(r.Binding.Budget))
-	steps := []func(){
-		func() { r.Budgets = p.budgets() },
-		func() {
-			r.Who, r.History, r.Charts = p.who(r.Binding.Budget), p.historyFindings(), p.charts(r.Trend.Budget)
-		},
-	}
-	inParallel(len(steps), func(i int) { steps[i]() })
-	p.compare(&r.Binding, r.Budgets)
-	if r.Advice = p.advice(r.Binding, r.Budgets); r.Advice != AdviceAsk {
-		for _, b := range r.Budgets {
-			b.Ask = nil // it rested on a limit that the log disputes
+// meter takes a pool from its attempts to its calls and their model. It returns nil if
+// the pool has no attempt or the analysis has failed; otherwise the calls are to be
+// released. watched is as calls.Watch.Attempt.
+func (a *analysis) meter(p *pool, watched int64) *metered {
+	var stated *headers.Stated
+	var links *calls.Links
+	parallel.Do(
+		func() { links = calls.Link(a.ctx, p.attempts, &p.terms.Rule, a.bulk, watched) },
+		func() { stated = headers.Read(a.ctx, p.attempts, p.terms) },
+	)
+	defer links.Release()
+	for settled := false; links.Attempts > 0 && a.err() == nil; settled = true {
+		logged := calls.Size(a.ctx, p.attempts, links, stated, a.bulk, a.advance)
+		sample := logged.Sample(a.sampleCalls(p))
+		model, shown := metering.Fit(metering.Evidence{Logged: logged, Sample: sample, Room: a.room}, settled)
+		if model != nil && a.err() == nil {
+			return &metered{p, logged, sample, model}
+		}
+		// The refusals show another rule, and sizes and causes follow from the rule.
+		if logged.Release(); shown != nil {
+			stated = headers.ReadUnder(a.ctx, p.attempts, *shown)
 		}
 	}
-	r.Incidents = p.incidents(r.Binding.Budget, r.Binding.Budget != record.UnknownBudget && r.Advice != AdviceUnexplained && r.Binding.BelowLimit != "unexplained")
-	r.IncidentCount = len(r.Incidents)
-	r.Incidents = slices.Clone(r.Incidents[:min(len(r.Incidents), mostIncidents)])
-	r.WhatIf = p.whatIf(&r)
-	r.Caveats = p.findCaveats()
-	r.Quiet = r.Advice != AdviceAsk && r.Advice != AdviceMixedAccounts && r.Advice != AdviceUnsized && p.queued.n == 0 && !slices.ContainsFunc(
-		[]record.Outcome{record.Throttled, record.Oversize, record.Ramp, record.Gateway, record.Billing, record.Overloaded},
-		func(o record.Outcome) bool { return p.outcomes[o] > 0 })
+	return nil
+}
+
+// examine takes a metered pool through the later stages.
+func (a *analysis) examine(m *metered) findings.Pool {
+	logged, model := m.logged, m.model
+	wanted := demand.Of(logged, model)
+	growth := trend.Of(logged, model, a.period)
+	sizer := &capacity.Sizer{Goal: a.goal(), Period: a.period, Logged: logged, Model: model, Demand: wanted, Trend: growth, Room: a.room}
+
+	var r findings.Pool
+	var needs *capacity.Needs
+	parallel.Do(
+		func() { needs = sizer.Needs() },
+		func() {
+			r = logged.Describe(a.period)
+			r.Who, r.History, r.Charts = demand.Who(logged, model, a.period), trend.History(logged, model), growth.Charts(logged, model, a.period)
+		},
+	)
+	r.Budgets, r.Binding, r.Advice, r.WhatIf = needs.Budgets, needs.Binding, needs.Advice, sizer.WhatIf(needs, m.sample, r.Who)
+	incidents := demand.Incidents(logged, model, a.period, needs.Explained())
+	r.Incidents, r.IncidentCount = slices.Clone(incidents[:min(len(incidents), mostIncidents)]), len(incidents)
+	r.PoolID, r.Rule, r.Trend, r.Caveats, r.Quiet = m.PoolID, m.ruleUsed(), growth.Trend, m.caveats(), isQuiet(&r)
 	return r
+}
+
+// isQuiet reports whether a pool had no refusal of any kind, and needs nothing.
+func isQuiet(p *findings.Pool) bool {
+	refusals := []record.Outcome{record.Throttled, record.Oversize, record.Ramp, record.Gateway, record.Billing, record.Overloaded}
+	needsSomething := []findings.Advice{findings.AdviceAsk, findings.AdviceMixedAccounts, findings.AdviceUnsized}
+	return !slices.Contains(needsSomething, p.Advice) && p.Impact.Queued.Calls == 0 &&
+		!slices.ContainsFunc(refusals, func(o record.Outcome) bool { return p.Outcomes[o] > 0 })
+}
+
+func worstFirst(a, b findings.Pool) int {
+	return cmp.Or(cmp.Compare(b.Impact.FailedCalls, a.Impact.FailedCalls), cmp.Compare(b.Impact.RefusedCalls, a.Impact.RefusedCalls),
+		stats.OneIf(a.Quiet)-stats.OneIf(b.Quiet), cmp.Compare(b.Totals.Calls, a.Totals.Calls), cmp.Compare(a.Name, b.Name))
+}
+
+func (m *metered) ruleUsed() findings.RuleUsed {
+	rule := m.model.Rule
+	return findings.RuleUsed{
+		Name: rule.Name, Title: provider.Lookup(m.Provider).Title, AsOf: rule.AsOf, Source: rule.Source,
+		Assumed: rule.Assumed, Changes: m.logged.Terms.Changes,
+	}
 }

@@ -1,18 +1,13 @@
 package analyze
 
 import (
-	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	. "github.com/ratelog/ratelog/analyze/findings"
 
 	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
@@ -74,50 +69,9 @@ func TestCostNeedsPrices(t *testing.T) {
 	known(t, "with", only(t, log, Options{Overrides: prices}).Cost, 3.42) // 1.80 + 1.50 + 0.12
 }
 
-// busyDay is that many hours of throttled chats, an hour apart.
-func busyDay(hours int) (log []record.Attempt) {
-	r := rand.New(rand.NewPCG(9, 9))
-	var l limits
-	for h := range hours {
-		demand := chats(r, false)
-		w := strained(demand[:1], false, record.TPM, 1, r)
-		if l == nil {
-			l = strained(demand, false, record.TPM, 0.6, r).limits
-		}
-		w.limits, w.evidence = l, statedCause
-		log = append(log, all(w.run(demand).log, func(a *record.Attempt) {
-			a.Start = a.Start.Add(time.Duration(h) * 2 * time.Hour)
-			a.CallID, a.Conversation = fmt.Sprint(h, a.CallID), fmt.Sprint(h, a.Conversation)
-		})...)
-	}
-	return log
-}
-
-func TestResultDependsOnlyOnTheAttempts(t *testing.T) {
-	log := busyDay(14)
-	encode := func(opt Options) string {
-		data, err := json.Marshal(analyse(t, log, opt))
-		must(t, err)
-		return string(data)
-	}
-	want := encode(Options{})
-	rand.New(rand.NewPCG(1, 1)).Shuffle(len(log), func(i, j int) { log[i], log[j] = log[j], log[i] })
-	equal(t, "shuffled", encode(Options{}) == want, true)
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	equal(t, "on one core", encode(Options{}) == want, true)
-}
-
-func TestSampledReplaysTrackTheWholeOne(t *testing.T) {
-	log := busyDay(30)
-	whole := replayed(t, log, Options{}, Scenario{})
-	w := only(t, log, Options{SampleCalls: 25_000}).WhatIf
-	equal(t, "sampled", w.Sampled, true)
-	between(t, "refused", float64(w.Baseline.RefusedCalls)/float64(whole.RefusedCalls), 0.85, 1.15)
-}
-
 func TestFullDiskIsAnError(t *testing.T) {
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
 	t.Setenv("TMP", os.Getenv("TMPDIR"))
-	_, err := Run(t.Context(), tableWithin(t, repeat(10_000, 0, 1, small), 500_000), Options{})
+	_, err := Run(t.Context(), tableWithin(t, repeat(30_000, 0, 1, small), 1<<20), Options{})
 	equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "TMPDIR"), true)
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
 
 	"github.com/ratelog/ratelog/instrument/record"
 )
@@ -31,11 +31,11 @@ func tooLarge(at float64) record.Attempt {
 	return with(throttled(at, record.UnknownBudget), requested(12_000), try("large", 0))
 }
 
-func explained(t *testing.T, log []record.Attempt, opt Options, s Subject) (*Explanation, map[record.Budget]LedgerLine) {
+func explained(t *testing.T, log []record.Attempt, opt Options, s Subject) (*findings.Explanation, map[record.Budget]findings.LedgerLine) {
 	t.Helper()
 	e, err := Explain(t.Context(), tableOf(t, log), opt, s)
 	must(t, err)
-	lines := map[record.Budget]LedgerLine{}
+	lines := map[record.Budget]findings.LedgerLine{}
 	for _, l := range e.Lines {
 		lines[l.Budget] = l
 	}
@@ -45,7 +45,7 @@ func explained(t *testing.T, log []record.Attempt, opt Options, s Subject) (*Exp
 func TestLongMessageIsRefusedForTokens(t *testing.T) {
 	p := only(t, textbookChat(), textbook)
 	equal(t, "binding", p.Binding.Budget, record.TPM)
-	equal(t, "basis", p.Binding.Basis, Replayed)
+	equal(t, "basis", p.Binding.Basis, findings.Replayed)
 	equal(t, "next", p.Binding.Next, record.RPM)
 	known(t, "peak", p.Budgets[record.TPM].Peak60s, 2*8495)
 	// 16,990 tokens from a full bucket and 8.94 s of refill: 16,990 / (1 + 8.94/60).
@@ -61,7 +61,7 @@ func TestExplainGivesTheTextbookLedger(t *testing.T) {
 	withHeaders[1] = with(withHeaders[1], reading(record.TPM, 10_000, 1505), reading(record.RPM, 6, 5))
 	withHeaders[2] = with(withHeaders[2], reading(record.TPM, 10_000, 2995), reading(record.RPM, 6, 5))
 	for _, s := range []Subject{{}, {ID: "second"}, {At: after(20)}} {
-		for basis, log := range map[Basis][]record.Attempt{Replayed: textbookChat(), Headers: withHeaders} {
+		for basis, log := range map[findings.Basis][]record.Attempt{findings.Replayed: textbookChat(), findings.Headers: withHeaders} {
 			e, lines := explained(t, log, textbook, s)
 			equal(t, "budget", e.Budget, record.TPM)
 			equal(t, "basis", e.Basis, basis)
@@ -70,8 +70,8 @@ func TestExplainGivesTheTextbookLedger(t *testing.T) {
 			known(t, "requests held", lines[record.RPM].Held, 5.89)
 			equal(t, "requests short", lines[record.RPM].Short, false)
 			known(t, "fits after", e.FitsAfterMS, 33_000)
-			known(t, "short question", e.Smallest, Comparison{Charge: 474, Times: 17.9, WouldPass: true})
-			equal(t, "drained by", e.DrainedBy[0], Share{Name: "chat", Amount: 8495, Share: 1})
+			known(t, "short question", e.Smallest, findings.Comparison{Charge: 474, Times: 17.9, WouldPass: true})
+			equal(t, "drained by", e.DrainedBy[0], findings.Share{Name: "chat", Amount: 8495, Share: 1})
 		}
 	}
 	_, lines := explained(t, textbookChat(), textbook, Subject{ID: "first"})
@@ -116,7 +116,7 @@ func TestBackoffTradesFailuresForWaiting(t *testing.T) {
 		r := replayed(t, c.log, textbook, Scenario{Retry: "backoff"})
 		equal(t, name+" failures", r.Totals.FailedCalls, 0)
 		between(t, name+" wait", r.Waits.LongestMS, c.wait, c.wait*12/10)
-		equal(t, name+" paced wait", replayed(t, c.log, textbook, Scenario{Pace: true}).Waits.LongestMS, c.wait)
+		equal(t, name+" paced wait", replayed(t, c.log, textbook, Scenario{Fixes: paced}).Waits.LongestMS, c.wait)
 	}
 	log := []record.Attempt{ok(0, 130, 344), tooLarge(100)}
 	r := replayed(t, log, textbook, Scenario{Retry: "backoff"})
@@ -139,8 +139,8 @@ func TestChatThatOutgrowsTheLimitIsNotCuredByWaiting(t *testing.T) {
 	known(t, "over", p.Oversize.Over, 1538)
 	known(t, "required", p.Budgets[record.TPM].Required, 31_538)
 	equal(t, "hopeless retries", p.Retries.Hopeless, 2)
-	withheld(t, "pacing", remedy(p, "pace"))
-	withheld(t, "backoff", remedy(p, "backoff"))
-	equal(t, "failures after a trim", remedy(p, "history_cap").FailedCalls, 0)
-	known(t, "outgrows", p.History.Outgrows, Outgrows{Budget: record.TPM, Limit: 30_000, Turn: 4, LongestSeen: 2})
+	withheld(t, "pacing", remedyOf(p, "pace"))
+	withheld(t, "backoff", remedyOf(p, "backoff"))
+	equal(t, "failures after a trim", remedyOf(p, "history_cap").FailedCalls, 0)
+	known(t, "outgrows", p.History.Outgrows, findings.Outgrows{Budget: record.TPM, Limit: 30_000, Turn: 4, LongestSeen: 2})
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
 
 	"github.com/ratelog/ratelog/instrument/record"
 )
@@ -53,26 +53,6 @@ func TestForecastIgnoresAQuietWeekAndANewService(t *testing.T) {
 	}
 }
 
-func TestForecastRangeHoldsTheTruthAsOftenAsItClaims(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 1))
-	const trials = 2000
-	held := 0
-	for range trials {
-		n, rate, noise := 4+r.IntN(8), 0.15*r.Float64(), 0.01+0.07*r.Float64()
-		weeks := growing(n+4, rate)
-		for i := range weeks {
-			weeks[i] *= math.Exp(noise * r.NormFloat64())
-		}
-		fit, _, ok := fitGrowth(weeks[:n])
-		x := n + r.IntN(4)
-		if !ok || math.Abs(math.Log(weeks[x])-fit.logs.at(float64(x))) <= fit.t*fit.logs.predictionError(float64(x)) {
-			held++
-		}
-	}
-	between(t, "share held", share(held, trials), confidence-0.03, confidence+0.03)
-	t.Logf("held in %d of %d", held, trials)
-}
-
 func TestChangeIsSplitByItsCause(t *testing.T) {
 	type shape struct {
 		talks, turns int
@@ -112,6 +92,6 @@ func TestChangeIsSplitByItsCause(t *testing.T) {
 
 func TestMissingDayIsAGap(t *testing.T) {
 	log := slices.DeleteFunc(repeat(14*24*20, 0, 180, small), func(a record.Attempt) bool { return a.Start.Day() == 4 })
-	equal(t, "gaps", fmt.Sprint(analyse(t, log, Options{}).Coverage.Gaps), fmt.Sprint([]Interval{{Start: after(2 * 86_400), End: after(3 * 86_400)}}))
+	equal(t, "gaps", fmt.Sprint(analyse(t, log, Options{}).Coverage.Gaps), fmt.Sprint([]findings.Interval{{Start: after(2 * 86_400), End: after(3 * 86_400)}}))
 	equal(t, "nights and weekends", len(analyse(t, weeksOf(rand.New(rand.NewPCG(1, 1)), "chat", 4000, 4000), Options{}).Coverage.Gaps), 0)
 }

@@ -10,7 +10,7 @@ import (
 	"testing/fstest"
 	"time"
 
-	. "github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/findings"
 
 	"github.com/ratelog/ratelog/ingest"
 	"github.com/ratelog/ratelog/instrument/record"
@@ -33,21 +33,21 @@ type figures struct{ sliding, calendar, p50, p90, bucket int64 }
 func TestProductionTraces(t *testing.T) {
 	for name, want := range map[string]struct {
 		unit                 time.Duration
-		totals               Totals
+		totals               findings.Totals
 		rpm, itpm, otpm, tpm figures
 	}{
 		"azure-2023/AzureLLMInferenceTrace_conv.csv": {
-			0, Totals{Calls: 19_366, Attempts: 19_366, InputTokens: 22_361_870, OutputTokens: 4_088_665},
+			0, findings.Totals{Calls: 19_366, Attempts: 19_366, InputTokens: 22_361_870, OutputTokens: 4_088_665},
 			figures{522, 502, 321, 435, 415}, figures{765_453, 710_031, 367_313, 611_165, 582_425},
 			figures{98_365, 96_894, 69_784, 80_552, 74_371}, figures{830_960, 780_667, 429_517, 663_617, 638_827},
 		},
 		"azure-2023/AzureLLMInferenceTrace_code.csv": {
-			0, Totals{Calls: 8819, Attempts: 8819, InputTokens: 18_059_974, OutputTokens: 245_896},
+			0, findings.Totals{Calls: 8819, Attempts: 8819, InputTokens: 18_059_974, OutputTokens: 245_896},
 			figures{723, 585, 99, 348, 387}, figures{1_392_194, 1_242_714, 218_551, 727_982, 816_058},
 			figures{22_235, 15_716, 2603, 9612, 11_607}, figures{1_409_698, 1_257_868, 221_236, 737_177, 825_236},
 		},
 		"mooncake/conversation_trace.jsonl": {
-			time.Millisecond, Totals{Calls: 12_031, Attempts: 12_031, InputTokens: 144_793_823, OutputTokens: 4_122_048},
+			time.Millisecond, findings.Totals{Calls: 12_031, Attempts: 12_031, InputTokens: 144_793_823, OutputTokens: 4_122_048},
 			figures{260, 247, 207, 235, 214}, figures{3_345_479, 3_139_400, 2_450_958, 2_751_624, 2_444_865},
 			figures{98_943, 97_382, 68_997, 81_608, 72_286}, figures{3_425_705, 3_212_938, 2_528_595, 2_826_211, 2_513_770},
 		},

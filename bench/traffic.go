@@ -127,13 +127,12 @@ func (t *traffic) simulate(n int, deliver func(*attempt)) {
 			a.call, a.output = [2]uint64{random.Uint64(), random.Uint64()}, min(int64(around(a.answer))+1, a.maxTokens)
 			a.bytes = a.input*4 + random.Int64N(a.input/4+1)
 		}
-		reserved, final := rules[c.pool].Charges(sizeOf(a))
-		wait, short := set.Take(at, &reserved)
+		charge := bucket.Charge{record.RPM: 1, record.TPM: rules[c.pool].Meter(record.TPM).Admit.Of(sizeOf(a))}
+		wait, short := set.Take(at, &charge)
 		a.exhausted, a.retryAfterMS = short, min(wait, time.Minute).Milliseconds()+1
 		a.rpmLeft, a.tpmLeft = max(int64(set[0].Remaining(at)), 0), max(int64(set[1].Remaining(at)), 0)
 		if a.end = at + int64(around(40e3))*1e3; short == record.NoBudget {
 			a.end += int64(around(300e3+float64(a.output)*12e3)) * 1e3
-			set.Settle(at, a.end, &reserved, &final)
 		}
 		if !c.outside {
 			ending.Push(a.end, *a)

@@ -49,16 +49,15 @@ func logOf(tb testing.TB, read *ingest.Log) log {
 	tb.Helper()
 	t := (*table.Table)(read)
 	l := log{Origin: t.Origin}
-	repeats, err := t.Scan(table.Selection{Sources: t.Sources()}, func(rows []table.Row) error {
-		for i := range rows {
-			l.attempts = append(l.attempts, t.Attempt(&rows[i]))
+	for c := range t.Select(t.Sources(), 0, 0).Chunks() {
+		for row := range c.Len() {
+			l.attempts = append(l.attempts, c.Attempt(row))
 		}
-		return nil
-	})
-	if err != nil {
+		l.Duplicates += int64(c.Repeats)
+	}
+	if err := t.Err(); err != nil {
 		tb.Fatal(err)
 	}
-	l.Duplicates += repeats
 	return l
 }
 

@@ -110,7 +110,7 @@ func (r *run) fill(ctx context.Context, inputs []string) error {
 	if r.table.Len() == 0 {
 		return r.noCalls()
 	}
-	return nil
+	return r.table.Finish(ctx)
 }
 
 func (r *run) defaults() record.Source { return record.Source{Provider: r.Provider, Model: r.Model} }

@@ -98,7 +98,7 @@ func (q request) cheaperFix() text {
 	if r == nil || q.pool.askAfter(r) != nothing {
 		return ""
 	}
-	return "In replay, " + remedyKind(r) + " leaves nothing to ask for. Expect to be asked why that will not do."
+	return "In replay, " + wordsOf(r).noun + " leaves nothing to ask for. Expect to be asked why that will not do."
 }
 
 func (q request) subject() text {
@@ -242,13 +242,11 @@ func (q request) assumptions() text {
 }
 
 // outwardName names a remedy without naming a service.
-func outwardName(r *findings.Remedy) text {
-	return either(r.Kind == "move_service", "Moving one service away", remedyName(r))
-}
+func outwardName(r *findings.Remedy) text { return wordsOf(r).outward }
 
 func (q request) remedyCosts() text {
 	return sentences(each(q.pool.WhatIf.Remedies, func(r findings.Remedy) text {
-		return when(remedyCost(&r) != "", outwardName(&r)+". "+remedyCost(&r))
+		return when(wordsOf(&r).cost != "", outwardName(&r)+". "+wordsOf(&r).cost)
 	})...)
 }
 

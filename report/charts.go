@@ -272,7 +272,7 @@ func (p pool) remedyChart() *doc.Figure {
 		Legend: []doc.Key{{Pen: doc.Pen{Ink: doc.Alarm, Stroke: doc.Fill}, Text: "Calls failed"}, {Pen: chart.Pale, Text: "Calls delayed"}},
 	}
 	for i := range w.Remedies {
-		bars.Bars = append(bars.Bars, bar(capital(remedyKind(&w.Remedies[i])), w.Remedies[i].Effect))
+		bars.Bars = append(bars.Bars, bar(capital(wordsOf(&w.Remedies[i]).noun), w.Remedies[i].Effect))
 	}
 	return bars.Draw()
 }

@@ -47,7 +47,7 @@ func (q request) formText() doc.Verbatim {
 		tried := each(p.WhatIf.Remedies, func(r findings.Remedy) text {
 			ask := p.askAfter(&r)
 			return sentences(doc.Textf("%s: %s refused, %s failed%s%s.", outwardName(&r), count(r.RefusedCalls), count(r.FailedCalls),
-				when(r.Waits.Calls > 0, ", "+count(r.Waits.Calls)+" delayed by "+waits(r.Waits)), when(ask != "", either(ask == nothing, "; the present limits would then do", "; we would still need "+ask))), remedyCost(&r))
+				when(r.Waits.Calls > 0, ", "+count(r.Waits.Calls)+" delayed by "+waits(r.Waits)), when(ask != "", either(ask == nothing, "; the present limits would then do", "; we would still need "+ask))), wordsOf(&r).cost)
 		})
 		paragraph("What we tried, by replaying this traffic at the present limits", each(append(tried, calibration(p.WhatIf.Calibration)), item)...)
 	}

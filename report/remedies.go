@@ -1,7 +1,11 @@
 package report
 
 import (
+	"cmp"
+	"strings"
+
 	"github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/internal/remedy"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
 
@@ -14,67 +18,33 @@ func (p pool) bestRemedy() *findings.Remedy {
 
 func (p pool) reliable() bool { return p.WhatIf.Calibration == nil || p.WhatIf.Calibration.Reliable }
 
-func remedyKind(r *findings.Remedy) text {
-	switch r.Kind {
-	case "pace":
-		return "pacing"
-	case "backoff":
-		return "backoff with jitter"
-	case "history_cap":
-		return "a history cap"
-	case "cache":
-		return "prompt caching"
-	case "max_tokens":
-		return "a lower `max_tokens`"
-	case "move_service":
-		return "moving one service"
-	}
-	return doc.Plain(r.Kind)
+// wording is a remedy's words from the table, with its own figures in them.
+type wording struct {
+	noun, brief, title, outward, order text
+	// how says what applies it, and cost is what that costs besides waiting.
+	how, cost text
 }
 
-func remedyName(r *findings.Remedy) text {
-	switch r.Kind {
-	case "history_cap":
-		return "History capped at " + count(r.Tokens)
-	case "max_tokens":
-		return "Output capped at " + count(r.Tokens)
-	case "move_service":
-		return "Moving " + clipped(r.Service, 21) + " away"
+func wordsOf(r *findings.Remedy) wording {
+	row := remedy.Of(r.Kind)
+	if row == nil { // from a later release's result
+		kind := doc.Plain(r.Kind)
+		return wording{noun: kind, brief: kind, title: capital(kind), outward: capital(kind)}
 	}
-	return capital(remedyKind(r))
+	const longestService = 21
+	figures := strings.NewReplacer("TOKENS", string(count(r.Tokens)), "SERVICE", string(clipped(r.Service, longestService)), "SHARE", string(percent(r.ChangedShare)))
+	fill := func(words ...string) text { return text(figures.Replace(cmp.Or(words...))) }
+	w := wording{
+		noun: fill(row.Noun), brief: fill(row.Brief, row.Noun), title: capital(fill(row.Title, row.Noun)),
+		outward: capital(fill(row.Outward, row.Title, row.Noun)), order: fill(row.Order), how: fill(row.How), cost: fill(row.Cost),
+	}
+	if r.ChangedCalls == 0 {
+		w.cost = fill(row.NoCost, row.Cost)
+	}
+	return w
 }
 
-// remedyHow says what applies a remedy.
-func remedyHow(r *findings.Remedy) text {
-	switch r.Kind {
-	case "pace":
-		return "Use " + doc.Code("instrument.WithLimiter(instrument.Limiter{})") + " or `ratelog proxy --pace`."
-	case "backoff":
-		return "Use " + doc.Code("instrument.WithRetry(instrument.Retry{})") + " or `ratelog proxy --retry`."
-	case "history_cap":
-		return "Trim or summarise input beyond " + some(r.Tokens, "token") + "."
-	case "max_tokens":
-		return "Set `max_tokens` to " + count(r.Tokens) + "."
-	case "cache":
-		return "Cache each conversation's earlier turns, which this limit does not charge."
-	case "move_service":
-		return "Give it another account or model, or a batch API."
-	}
-	return ""
-}
-
-// remedyCost is what a remedy costs besides waiting.
-func remedyCost(r *findings.Remedy) text {
-	switch r.Kind {
-	case "history_cap":
-		return "It trims " + percent(r.ChangedShare) + " of calls; quality~not~measured."
-	case "max_tokens":
-		return either(r.ChangedCalls == 0, "No recorded answer would be cut.", "It cuts "+percent(r.ChangedShare)+" of answers short; quality~not~measured.")
-	case "move_service":
-		return "It moves " + percent(r.ChangedShare) + " of calls."
-	}
-	return ""
-}
+func remedyName(r *findings.Remedy) text { return wordsOf(r).title }
 
 const nothing text = "nothing"
 
@@ -98,7 +68,7 @@ func (p pool) fix() text {
 	return sentences(
 		doc.Textf("%s: in replay %s refused, %s failed (%s~without~it)%s%s.", remedyName(r), count(r.RefusedCalls), count(r.FailedCalls), count(p.WhatIf.Baseline.FailedCalls),
 			when(r.Waits.Calls > 0, ", waits of "+duration(r.Waits.P95MS)+"~(p95)"), when(ask != "", "; "+ask+" left to ask for")),
-		remedyCost(r), remedyHow(r))
+		wordsOf(r).cost, wordsOf(r).how)
 }
 
 func (p pool) remedyTable(label func(*findings.Remedy) text) doc.Table {
@@ -127,7 +97,7 @@ func (p pool) remedies() []doc.Block {
 	var how doc.List
 	for i := range w.Remedies {
 		r := &w.Remedies[i]
-		how = append(how, sentences("*"+remedyName(r)+".*", remedyHow(r), remedyCost(r)))
+		how = append(how, sentences("*"+remedyName(r)+".*", wordsOf(r).how, wordsOf(r).cost))
 	}
 	return []doc.Block{p.remedyTable(remedyName), check, how, doc.Figures{p.remedyChart(), p.curveChart()}}
 }

@@ -101,7 +101,7 @@ func (p pool) instead() text {
 	case r == nil || r.FailedCalls > 0 || !p.reliable() || p.askAfter(r) != nothing:
 		return ""
 	}
-	return map[string]text{"pace": "Pace the calls", "max_tokens": "Lower `max_tokens`", "cache": "Cache the prompts", "history_cap": "Cap the history"}[r.Kind]
+	return wordsOf(r).order
 }
 
 // present writes a known limit. One that is inferred has two significant figures.

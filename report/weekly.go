@@ -214,7 +214,7 @@ func (p pool) briefAsk() text {
 func (p pool) briefFix() text {
 	switch r, asides := p.bestRemedy(), p.asides(); {
 	case r != nil && p.reliable():
-		return either(r.Kind == "max_tokens", "output cap", remedyKind(r))
+		return wordsOf(r).brief
 	case p.onlyOversize():
 		return "trimming"
 	case len(asides) > 0 && !p.throttled():

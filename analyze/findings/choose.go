@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ratelog/ratelog/internal/prose"
 	"github.com/ratelog/ratelog/internal/provider"
 )
 
@@ -62,13 +63,9 @@ func (id PoolID) answersTo(pattern string) bool {
 }
 
 func listNames[T Identified](pools []T) string {
-	const most = 10
-	var names []string
-	for _, p := range pools[:min(len(pools), most)] {
-		names = append(names, p.ID().Name)
+	names := make([]string, len(pools))
+	for i, p := range pools {
+		names[i] = p.ID().Name
 	}
-	if len(pools) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(pools)-most))
-	}
-	return strings.Join(names, ", ")
+	return prose.Some(names)
 }

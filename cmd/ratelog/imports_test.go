@@ -18,11 +18,11 @@ var allowed = map[string]string{
 	"instrument/record":   "",
 	"instrument/quota":    "instrument/record",
 	"ingest/origin":       "",
-	"analyze/findings":    "ingest/origin instrument/quota instrument/record internal/provider",
+	"analyze/findings":    "ingest/origin instrument/quota instrument/record internal/prose internal/provider",
 	"internal/prose":      "instrument/record",
 	"ingest":              "instrument/record internal/attr internal/prose internal/provider internal/spool internal/table",
-	"analyze":             "ingest instrument/quota instrument/record internal/agenda internal/backoff internal/bucket internal/provider internal/spool internal/table",
-	"report":              "analyze/findings instrument/record internal/prose",
+	"analyze":             "ingest ingest/origin instrument/quota instrument/record internal/agenda internal/backoff internal/bucket internal/parallel internal/prose internal/provider internal/remedy internal/spool internal/table",
+	"report":              "analyze/findings instrument/record internal/prose internal/remedy",
 	"report/internal":     "", // renderers know blocks only
 	"samples":             "",
 	"bench":               "instrument/record internal/agenda internal/attr internal/bucket internal/prose internal/provider",
@@ -33,10 +33,20 @@ var allowed = map[string]string{
 	"internal/mockllm":    "", // or tests would show only that the code agrees with itself
 	"internal/pace":       "instrument/quota instrument/record internal/bucket internal/provider",
 	"internal/provider":   "instrument/quota instrument/record internal/bucket internal/prose",
+	"internal/parallel":   "",
+	"internal/remedy":     "analyze/findings internal/provider",
 	"internal/proxy":      "instrument",
 	"internal/shareddata": "",
 	"internal/spool":      "",
-	"internal/table":      "ingest/origin instrument/record internal/agenda internal/spool",
+	"internal/table":      "ingest/origin instrument/record internal/agenda internal/parallel internal/spool",
+}
+
+// stages are the packages under analyze/internal, in order. None imports a later one.
+var stages = strings.Fields("timeline stats index attempts headers calls metering demand replay trend capacity explain")
+
+func stageOf(pkg string) (place int, isStage bool) {
+	name, isStage := strings.CutPrefix(pkg, "analyze/internal/")
+	return slices.Index(stages, name), isStage
 }
 
 func under(pkg, root string) bool { return pkg == root || strings.HasPrefix(pkg, root+"/") }
@@ -57,8 +67,15 @@ func TestImportEdges(t *testing.T) {
 		if root == "" {
 			t.Errorf("%s has no entry in the list of allowed imports", pkg)
 		}
+		place, isStage := stageOf(pkg)
+		if isStage && place < 0 {
+			t.Errorf("%s has no place in the order of the stages", pkg)
+		}
 		for _, path := range imports[1:] {
 			own, ours := strings.CutPrefix(path, module)
+			if other, _ := stageOf(own); isStage && other > place {
+				t.Errorf("%s imports the later stage %s", pkg, own)
+			}
 			if ours && allowed[root] != "*" && !under(own, root) && !slices.Contains(strings.Fields(allowed[root]), own) {
 				t.Errorf("%s imports %s", pkg, own)
 			}

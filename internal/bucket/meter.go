@@ -132,7 +132,11 @@ func (m *Meter) Wait(at int64, charge float64) time.Duration {
 	var until int64
 	switch m.Algorithm {
 	case TokenBucket:
-		until = m.now + int64(math.Ceil((excess-slack/2)/m.rate))
+		refill := math.Ceil((excess - slack/2) / m.rate)
+		if pastTheEndOfTime := refill >= float64(math.MaxInt64-max(m.now, 0)); pastTheEndOfTime {
+			return Never
+		}
+		until = m.now + int64(refill)
 	case Sliding:
 		until = m.taken.covering(excess-slack/2) + m.window
 	case Fixed:
@@ -147,18 +151,18 @@ func (m *Meter) Wait(at int64, charge float64) time.Duration {
 }
 
 // Needed returns the smallest limit that could have admitted the charges since
-// Memory. For an overdrawn meter it is above the limit.
-func (m *Meter) Needed() float64 {
-	period := float64(m.Budget.Period())
+// Memory, and one more. If that one does not fit, it is above the limit.
+func (m *Meter) Needed(charge float64) float64 {
+	period, used := float64(m.Budget.Period()), m.used+charge
 	switch m.Algorithm {
 	case TokenBucket:
 		busy := float64(m.now - m.rested)
-		return (m.used + m.rate*busy) * period / (float64(m.window) + busy)
+		return (used + m.rate*busy) * period / (float64(m.window) + busy)
 	case Sliding, Fixed:
-		return m.used * period / float64(m.window)
+		return used * period / float64(m.window)
 	case InFlight:
 	}
-	return m.used
+	return used
 }
 
 // Memory returns the earliest time whose charges still shape the meter. A full

@@ -1,6 +1,7 @@
 package bucket
 
 import (
+	"math"
 	"time"
 
 	"github.com/ratelog/ratelog/instrument/record"
@@ -34,15 +35,29 @@ func (s Set) Wait(at int64, c *Charge) (wait time.Duration, short record.Budget)
 	return wait, short
 }
 
-// NextSettlement returns when the next settlement that lies ahead falls due. A
-// refund then may end a wait early.
-func (s Set) NextSettlement() (at int64, ok bool) {
-	for _, m := range s {
-		if m.pending.Len() > 0 && (!ok || m.pending.Next() < at) {
-			at, ok = m.pending.Next(), true
+// WaitOut moves the meters on to the first time at which the charge fits, which a
+// refund may bring forward. If that would be after latest it stops short and returns
+// false, with math.MaxInt64 for a charge that can never fit.
+func (s Set) WaitOut(at, latest int64, c *Charge) (until int64, fits bool) {
+	for {
+		wait, _ := s.Wait(at, c)
+		switch wait {
+		case 0:
+			return at, true
+		case Never:
+			return math.MaxInt64, false
 		}
+		next := at + int64(wait)
+		for _, m := range s {
+			if m.pending.Len() > 0 {
+				next = min(next, m.pending.Next())
+			}
+		}
+		if next > latest {
+			return at, false
+		}
+		at = next
 	}
-	return at, ok
 }
 
 // Take charges every budget or none. When it refuses, it returns what Wait does.
@@ -58,14 +73,6 @@ func (s Set) Take(at int64, c *Charge) (wait time.Duration, short record.Budget)
 func (s Set) Debit(at int64, c *Charge) {
 	for _, m := range s {
 		m.Debit(at, c[m.Budget])
-	}
-}
-
-// Settle replaces, at time at, the reserved charge of an attempt admitted
-// earlier with its final one.
-func (s Set) Settle(admitted, at int64, reserved, final *Charge) {
-	for _, m := range s {
-		m.Settle(admitted, at, final[m.Budget]-reserved[m.Budget])
 	}
 }
 

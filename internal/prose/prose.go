@@ -57,3 +57,12 @@ func Budget(b record.Budget) string {
 	}
 	return b.String()
 }
+
+// Some lists the first few names, and says how many more there are.
+func Some(names []string) string {
+	const most = 10
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:most], ", ") + ", and " + Count(len(names)-most) + " more"
+}

@@ -3,6 +3,7 @@ package provider
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/ratelog/ratelog/instrument/quota"
@@ -27,6 +28,28 @@ type Terms struct {
 
 // SetsMeter reports whether the user has said how a budget is metered.
 func (t *Terms) SetsMeter(b record.Budget) bool { return t.changed[b] }
+
+// Shown returns the terms with the meter that some evidence shows in place of the rule's.
+func (t Terms) Shown(evidence string, shown Meter) Terms {
+	t.Rule.Meters, t.Changes = slices.Clone(t.Rule.Meters), slices.Clone(t.Changes)
+	m := t.Rule.Meter(shown.Budget)
+	change := func(what string, now, before fmt.Stringer) {
+		t.Changes = append(t.Changes, fmt.Sprintf("The %s show how %s is %s (%s), which is used in place of the rule's (%s).",
+			evidence, prose.Budget(m.Budget), what, now, before))
+	}
+	if shown.Admit != m.Admit {
+		change("charged", shown.Admit, m.Admit)
+	}
+	if shown.Shape != m.Shape {
+		change("enforced", shown.Shape, m.Shape)
+	}
+	// A provider counts tokens in one way, by the minute and by the day.
+	if daily := t.Rule.Meter(record.TPD); m.Budget == record.TPM && daily != nil && daily.Admit == m.Admit && !t.SetsMeter(record.TPD) {
+		daily.Admit = shown.Admit
+	}
+	*m = shown
+	return t
+}
 
 // TermsFor returns what applies to a source. Overrides apply in order, so a later one wins.
 func TermsFor(src record.Source, overrides []quota.Override) Terms {

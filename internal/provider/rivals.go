@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ratelog/ratelog/instrument/record"
@@ -20,12 +21,9 @@ func (m *Meter) Rivals() []Meter {
 	}
 	var rivals []Meter
 	for _, shape := range shapes {
-		rival := *m
-		if rival.Shape = shape; shape != m.Shape {
-			rivals = append(rivals, rival)
-		}
-		for _, rival.Admit = range m.knownCharges() {
-			if rival.Admit != m.Admit {
+		for _, charge := range m.Charges() {
+			if rival := *m; shape != m.Shape || charge != m.Admit {
+				rival.Shape, rival.Admit = shape, charge
 				rivals = append(rivals, rival)
 			}
 		}
@@ -33,14 +31,15 @@ func (m *Meter) Rivals() []Meter {
 	return rivals
 }
 
-func (m *Meter) knownCharges() []Formula {
+// Charges returns the meter's charge, then the others that providers are known to make to its budget.
+func (m *Meter) Charges() []Formula {
+	var known []Formula
 	switch {
-	case m.Settle != nil:
-		return nil // only the provider that documents a reservation is known to settle one
+	case m.Settle != nil: // only the provider that documents a reservation is known to settle one
 	case m.Budget == record.ITPM:
-		return []Formula{allInput, uncachedInput}
+		known = []Formula{allInput, uncachedInput}
 	case m.Budget == record.TPM:
-		return []Formula{allInput, uncachedInput, allTokens, uncachedTotal, inputOrCap, inputPlusCap}
+		known = []Formula{allInput, uncachedInput, allTokens, uncachedTotal, inputOrCap, inputPlusCap}
 	}
-	return nil
+	return append([]Formula{m.Admit}, slices.DeleteFunc(known, func(f Formula) bool { return f == m.Admit })...)
 }

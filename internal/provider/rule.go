@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -75,20 +76,48 @@ type Size struct {
 
 // Of returns the charge for an attempt of that size.
 func (f *Formula) Of(s Size) float64 {
-	cached := min(s.CacheRead, s.Input)
-	charge := f.Request + f.Input*float64(s.Input-cached) + f.CacheRead*float64(cached) + f.Output*float64(s.Output)
-	switch {
-	case f.Reserve == ReserveNone:
-		return charge
-	case f.Reserve == ReserveLarger:
-		if float64(s.MaxTokens) > charge {
-			return float64(s.MaxTokens)
+	charge := f.Request + f.OfInput(s) + f.Output*float64(s.Output)
+	switch f.Reserve {
+	case ReserveLarger:
+		return max(charge, float64(s.MaxTokens))
+	case ReserveAdd:
+		if s.MaxTokens > 0 {
+			return charge + float64(s.MaxTokens)
 		}
+		return charge + float64(s.Output)
+	default:
 		return charge
-	case s.MaxTokens > 0:
-		return charge + float64(s.MaxTokens)
 	}
-	return charge + float64(s.Output)
+}
+
+// OfInput returns the part of the charge that is for input.
+func (f *Formula) OfInput(s Size) float64 {
+	cached := min(s.CacheRead, s.Input)
+	return f.Input*float64(s.Input-cached) + f.CacheRead*float64(cached)
+}
+
+// Fit returns a size changed, in its input if that is charged, so that its charge is the one given.
+func (f *Formula) Fit(s Size, charge float64) Size {
+	tokens := func(n float64) int32 { return int32(min(math.Round(n), math.MaxInt32)) }
+	switch {
+	case f.Input == 0 && f.Output > 0:
+		s.Output = tokens(charge / f.Output)
+	case f.Input == 0:
+	case f.Reserve == ReserveLarger && float64(s.MaxTokens) >= charge:
+		s.MaxTokens = tokens(charge)
+		s.Input = min(s.Input, s.MaxTokens)
+	default:
+		plain := *f
+		if plain.Reserve == ReserveLarger {
+			plain.Reserve = ReserveNone
+		}
+		// All but the uncached input stays, unless that is already too much.
+		if s.Input = s.CacheRead; plain.Of(s) > charge {
+			s = Size{}
+		}
+		s.Input = tokens(float64(s.Input) + (charge-plain.Of(s))/f.Input)
+	}
+	return s
 }
 
 // Standing returns the formula of the charge that stands once the attempt has ended.
@@ -102,28 +131,28 @@ func (m *Meter) Standing() *Formula {
 // Final returns that charge.
 func (m *Meter) Final(s Size) float64 { return m.Standing().Of(s) }
 
-// Charges returns what an attempt takes at its start, and what stands at its end.
-func (r *Rule) Charges(s Size) (reserved, final bucket.Charge) {
-	for i := range r.Meters {
-		m := &r.Meters[i]
-		reserved[m.Budget], final[m.Budget] = m.Admit.Of(s), m.Final(s)
-	}
-	return reserved, final
-}
-
 // Meter returns the rule's meter for a budget, or nil.
 func (r *Rule) Meter(b record.Budget) *Meter {
-	if i := slices.IndexFunc(r.Meters, func(m Meter) bool { return m.Budget == b }); i >= 0 {
-		return &r.Meters[i]
+	for i := range r.Meters {
+		if r.Meters[i].Budget == b {
+			return &r.Meters[i]
+		}
 	}
 	return nil
 }
 
-// Clone returns a rule whose meters can be changed without changing r's.
-func (r *Rule) Clone() Rule {
-	clone := *r
-	clone.Meters = slices.Clone(r.Meters)
-	return clone
+// InputBudget returns the per-minute budget that input tokens draw on.
+func (r *Rule) InputBudget() record.Budget {
+	if r.Meter(record.TPM).Optional && !r.Meter(record.ITPM).Optional {
+		return record.ITPM
+	}
+	return record.TPM
+}
+
+// TPMMeansInput reports whether the provider says TPM for what its refusals call ITPM.
+func (r *Rule) TPMMeansInput() bool {
+	tpm := r.Meter(record.TPM)
+	return tpm.Optional && tpm.Admit == r.Meter(record.ITPM).Admit
 }
 
 // The formulas that several providers share.

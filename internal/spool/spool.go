@@ -8,18 +8,23 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
-// A Spool stores blocks. It is safe for concurrent use.
+// A Spool stores blocks. It is safe for concurrent use. It keeps its first error,
+// so that loops over data need not carry one: data that could not be stored or
+// read comes back as zeros or as nothing, and the owner checks Err before giving a result.
 type Spool struct {
 	mu   sync.Mutex
 	free int64 // bytes of the memory budget not yet used
-	// spare holds the memory of released blocks, for later ones of the same size.
-	spare [][]byte
-	file  *os.File
-	size  int64 // bytes given out in file
+	file *os.File
+	size int64 // bytes given out in file
 	// linked is true where the system would not remove the open file's name.
 	linked bool
+	// spareMemory and spareDisk are the pages of released arrays.
+	spareMemory [][]byte
+	spareDisk   []Block
+	err         atomic.Pointer[error]
 }
 
 // A Block is a handle on stored bytes.
@@ -40,72 +45,80 @@ func (b Block) Slice(from, to int) Block {
 	return part
 }
 
-// New returns a spool that holds up to budget bytes in memory.
+// New returns a spool that holds up to budget bytes in memory. It must be closed.
 func New(budget int64) *Spool { return &Spool{free: budget} }
 
-// Put stores a copy of data.
-func (s *Spool) Put(data []byte) (Block, error) {
-	b := Block{size: int64(len(data))}
-	file, err := s.reserve(&b)
-	switch {
-	case err == nil && file == nil:
-		b.mem = append(b.mem, data...)
-	case err == nil:
-		_, err = file.WriteAt(data, b.offset)
+// Err returns the first failure to write or to read the temporary file.
+func (s *Spool) Err() error {
+	if err := s.err.Load(); err != nil {
+		return *err
 	}
-	if err != nil {
-		return Block{}, fmt.Errorf("the input needs temporary disk space: %w; free some, set TMPDIR to a folder with room, or raise --memory", err)
-	}
-	return b, nil
+	return nil
 }
 
-// reserve finds room for b. It returns no file if the room is in memory.
-func (s *Spool) reserve(b *Block) (*os.File, error) {
+func (s *Spool) fail(format string, cause error) {
+	s.err.CompareAndSwap(nil, new(fmt.Errorf(format, cause)))
+}
+
+const needsDisk = "the input needs temporary disk space: %w; free some, set TMPDIR to a folder with room, or raise --memory"
+
+// Put stores a copy of data.
+func (s *Spool) Put(data []byte) Block {
+	if s.takeMemory(len(data)) {
+		return Block{mem: slices.Clone(data), size: int64(len(data))}
+	}
+	b := s.takeDisk(len(data))
+	s.write(b, data)
+	return b
+}
+
+func (s *Spool) takeMemory(size int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if n := len(s.spare); n > 0 && int64(len(s.spare[n-1])) == b.size {
-		b.mem, s.spare = s.spare[n-1][:0], s.spare[:n-1]
-		s.free -= b.size
-		return nil, nil
+	if int64(size) > s.free {
+		return false
 	}
-	s.spare = nil
-	if b.size <= s.free {
-		s.free -= b.size
-		return nil, nil
-	}
+	s.free -= int64(size)
+	return true
+}
+
+func (s *Spool) takeDisk(size int) Block {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.file == nil {
 		file, err := os.CreateTemp("", "ratelog-")
 		if err != nil {
-			return nil, err
+			s.fail(needsDisk, err)
+		} else {
+			// A file without a name is gone however the process ends.
+			s.file, s.linked = file, os.Remove(file.Name()) != nil
 		}
-		// A file without a name is gone however the process ends.
-		s.file, s.linked = file, os.Remove(file.Name()) != nil
 	}
-	b.offset = s.size
-	s.size += b.size
-	return s.file, nil
+	s.size += int64(size)
+	return Block{offset: s.size - int64(size), size: int64(size)}
 }
 
-// Get returns the block's bytes, which must not be changed. A block on disk is
-// read into *scratch, which grows as needed.
-func (s *Spool) Get(b Block, scratch *[]byte) ([]byte, error) {
-	if b.mem != nil || b.size == 0 {
-		return b.mem, nil
+func (s *Spool) write(b Block, data []byte) {
+	if s.Err() != nil {
+		return
+	}
+	if _, err := s.file.WriteAt(data, b.offset); err != nil {
+		s.fail(needsDisk, err)
+	}
+}
+
+// Get returns the block's bytes, which must not be changed, or nil after a failure.
+// A block on disk is read into *scratch, which grows as needed.
+func (s *Spool) Get(b Block, scratch *[]byte) []byte {
+	if b.mem != nil || b.size == 0 || s.Err() != nil {
+		return b.mem
 	}
 	*scratch = slices.Grow((*scratch)[:0], b.Len())[:b.size]
 	if _, err := s.file.ReadAt(*scratch, b.offset); err != nil {
-		return nil, fmt.Errorf("reading the temporary file: %w", err)
+		s.fail("reading the temporary file: %w", err)
+		return nil
 	}
-	return *scratch, nil
-}
-
-// Release returns a block's memory to the budget. The block must not be used again.
-func (s *Spool) Release(b Block) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.free += int64(len(b.mem)); len(b.mem) > 0 {
-		s.spare = append(s.spare, b.mem)
-	}
+	return *scratch
 }
 
 // Close removes the temporary file, if there is one.

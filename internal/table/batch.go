@@ -31,7 +31,7 @@ type Batch struct {
 	texts    [numIDs]textColumn
 	names    nameLog
 	sorter   sorter
-	words    []uint64
+	gathered []int64
 	packed   []byte
 	text     []byte
 
@@ -100,13 +100,12 @@ func (b *Batch) SetID(f Field, row int, text []byte) {
 	if len(text) == 0 {
 		return
 	}
-	id := Hash(text)
-	b.Column(f)[row] = int64(id)
-	switch {
-	case b.table.keepText || f == Request:
+	b.Column(f)[row] = int64(hash(text))
+	if b.table.keepText || f == Request {
 		b.texts[f-firstID].set(row, text)
-	case f == Conversation:
-		b.names.add(id, text)
+	}
+	if f == Conversation {
+		b.nameConversation(row, text)
 	}
 }
 
@@ -230,13 +229,27 @@ func (c *cache[K, V]) get(key K, load func(K) (V, error)) (V, error) {
 
 // Flush moves the rows into the table and empties the batch.
 func (b *Batch) Flush() error {
-	err := b.store()
-	b.rows = 0
+	if rows := b.sorter.sort(b.Column(Time), b.Column(Source)); len(rows) > 0 {
+		b.storeNames()
+		fill(b.Column(batchOrder), int64(b.Order))
+		positions := b.Column(position)
+		for row := range positions {
+			positions[row] = int64(row)
+		}
+		runs := b.pack(rows)
+		b.table.add(runs)
+		b.lastRuns = len(runs)
+	}
+	b.empty()
+	return b.table.Err()
+}
+
+func (b *Batch) empty() {
+	b.rows, b.names.text = 0, b.names.text[:0]
 	for f := range b.columns {
 		b.columns[f] = b.columns[f][:0]
 	}
 	for i := range b.texts {
 		b.texts[i] = textColumn{b.texts[i].bytes[:0], b.texts[i].spans[:0]}
 	}
-	return err
 }

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"encoding/binary"
 	"math/bits"
 
 	"github.com/ratelog/ratelog/instrument/record"
@@ -34,7 +33,12 @@ const (
 	Exhausted
 	RetriesHidden // 1 if so
 	Weight        // math.Float32bits
-	position      // the row's place in its batch, set by Flush
+
+	// Set by the batch: its Order, the row's place in it, and two places among the names.
+	batchOrder
+	position
+	conversationName
+	requestName
 
 	// The count plus one; see Cell.
 	DurationUS
@@ -58,7 +62,8 @@ const (
 	NumFields = int(firstReading) + 3*(record.NumMetered-1)
 
 	firstID = Conversation
-	numIDs  = int(ResponseModel-firstID) + 1
+	lastID  = ResponseModel
+	numIDs  = int(lastID-firstID) + 1
 )
 
 // Limit returns the field of a metered budget's limit, a count.
@@ -73,12 +78,17 @@ func ResetMS(b record.Budget) Field { return Limit(b) + 2 }
 // Cell returns the cell that holds a count.
 func Cell(c record.Count) int64 { return c.Or(-1) + 1 }
 
+// Count is the inverse of Cell.
+func Count(cell int64) record.Count { return record.CountOf(cell - 1) }
+
 // An ID is the hash of an identifier. It is the same in every run, and 0 only
 // for an absent identifier.
 type ID int64
 
-// Hash returns the ID of an identifier.
-func Hash(text []byte) ID {
+// IDOf returns the ID of an identifier.
+func IDOf(text string) ID { return hash([]byte(text)) }
+
+func hash(text []byte) ID {
 	if len(text) == 0 {
 		return 0
 	}
@@ -87,18 +97,18 @@ func Hash(text []byte) ID {
 		high, low := bits.Mul64(a^0xe7037ed1a0b428db, b^0xa0761d6478bd642f)
 		return high ^ low
 	}
-	le, hash := binary.LittleEndian, uint64(len(text))*0x9e3779b97f4a7c15
+	sum := uint64(len(text)) * 0x9e3779b97f4a7c15
 	if len(text) < 16 {
 		var padded [16]byte
 		copy(padded[:], text)
 		text = padded[:]
 	}
 	for rest := text; len(rest) > 16; rest = rest[16:] {
-		hash = mix(le.Uint64(rest), le.Uint64(rest[8:])^hash)
+		sum = mix(le.Uint64(rest), le.Uint64(rest[8:])^sum)
 	}
-	hash = mix(le.Uint64(text[len(text)-16:]), le.Uint64(text[len(text)-8:])^hash)
+	sum = mix(le.Uint64(text[len(text)-16:]), le.Uint64(text[len(text)-8:])^sum)
 	// Seven bytes: identifiers are compared only with their neighbours in time.
-	return ID(mix(hash, 0)>>8 | 1)
+	return ID(mix(sum, 0)>>8 | 1)
 }
 
 // A SourceID stands for a record.Source in one table. The empty source is 0.

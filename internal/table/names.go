@@ -1,72 +1,93 @@
 package table
 
 import (
-	"encoding/binary"
+	"slices"
 
 	"github.com/ratelog/ratelog/instrument/record"
 )
 
-// A nameLog collects identifiers' text for Names, as entries of an 8-byte ID, a
-// length byte and the text.
+// A table keeps the text of conversations, and of refused attempts' request ids,
+// since a report names a few. Each batch stores a block of names, each after a
+// length byte. A row's cell holds the block's number from 1, then the offset in it.
+const offsetBits = 26 // room for two names of maxText in each of maxBatchRows
+
+// A nameLog gathers a batch's names.
 type nameLog struct {
-	entries []byte
-	// recent remembers most of the IDs already logged. A miss only logs one twice.
-	recent *[1 << 14]ID
+	text []byte
+	// rows remembers, by id, a row whose conversation is likely to be in text already.
+	rows [1 << 12]uint16
 }
 
-func (l *nameLog) add(id ID, text []byte) {
-	if l.recent == nil {
-		l.recent = new([1 << 14]ID)
-	}
-	slot := &l.recent[uint64(id>>1)%uint64(len(l.recent))]
-	if *slot == id || len(text) == 0 {
+// add returns the offset of a name, plus one.
+func (l *nameLog) add(name []byte) int64 {
+	at := len(l.text)
+	l.text = appendText(append(l.text, 0), name)
+	l.text[at] = byte(len(l.text) - at - 1)
+	return int64(at) + 1
+}
+
+func (b *Batch) nameConversation(row int, text []byte) {
+	ids, places := b.Column(Conversation), b.Column(conversationName)
+	earlier := &b.names.rows[uint64(ids[row]>>1)%uint64(len(b.names.rows))]
+	if other := int(*earlier); other < row && ids[other] == ids[row] {
+		places[row] = places[other]
 		return
 	}
-	*slot = id
-	if len(text) > maxText {
-		text = appendText(nil, text)
-	}
-	l.entries = append(append(binary.LittleEndian.AppendUint64(l.entries, uint64(id)), byte(len(text))), text...)
+	places[row], *earlier = b.names.add(text), uint16(row)
 }
 
-// logNames adds to the log what SetID could not: only now is each row's outcome known.
-func (b *Batch) logNames() {
-	for row := range b.texts[Conversation-firstID].spans {
-		b.names.add(ID(b.columns[Conversation][row]), b.texts[Conversation-firstID].get(row))
-	}
-	for row := range b.texts[Request-firstID].spans {
+// storeNames adds the request ids, now that each row's outcome is known, and stores the block.
+func (b *Batch) storeNames() {
+	requests := &b.texts[Request-firstID]
+	for row := range requests.spans {
 		if record.Outcome(b.Column(Outcome)[row]).Refused() {
-			b.names.add(ID(b.columns[Request][row]), b.texts[Request-firstID].get(row))
+			b.Column(requestName)[row] = b.names.add(requests.get(row))
+		}
+	}
+	if len(b.names.text) == 0 {
+		return
+	}
+	t, block := b.table, b.table.nameSpool.Put(b.names.text)
+	t.mu.Lock()
+	t.names = append(t.names, block)
+	number := int64(len(t.names))
+	t.mu.Unlock()
+	for _, f := range [...]Field{conversationName, requestName} {
+		if b.Has(f) {
+			places := b.Column(f)
+			for row := range places {
+				places[row] += number << offsetBits
+			}
 		}
 	}
 }
 
-// Names returns the text of those IDs that are a conversation, or the request id
-// of a refused attempt. Each call reads every name, so ask for all at once.
-func (t *Table) Names(ids []ID) (map[ID]string, error) {
-	names := make(map[ID]string, len(ids))
-	var maybe [1 << 12]bool
-	for _, id := range ids {
-		names[id], maybe[int(id>>1)%len(maybe)] = "", true
+// Name returns the text of a Conversation, or of a refused attempt's Request id, or
+// nothing if no row has it from that time on. It is quickest if one has it soon after.
+func (s *Selection) Name(f Field, id ID, from int64) string {
+	placeField := conversationName
+	if f == Request {
+		placeField = requestName
 	}
-	if len(ids) == 0 {
-		return names, nil
-	}
-	var scratch []byte
-	for _, block := range t.names {
-		data, err := t.spool.Get(block, &scratch)
-		if err != nil {
-			return nil, err
+	var c cursor
+	var ids []int64
+	for _, r := range s.runs {
+		if r.last < from || !r.fields.has(f) || !r.fields.has(placeField) || !c.load(r, s.table.spool) {
+			continue
 		}
-		for len(data) > 0 {
-			id, end := ID(binary.LittleEndian.Uint64(data)), 9+int(data[8])
-			if maybe[int(id>>1)%len(maybe)] {
-				if name, wanted := names[id]; wanted && name == "" {
-					names[id] = Printable(string(data[9:end]))
+		ids = resize(ids, r.rows)
+		c.column(f).unpack(ids, 0)
+		for row := slices.Index(ids, int64(id)); row >= 0 && row < r.rows; row++ {
+			place := c.column(placeField).cell(row)
+			if offset := int(place % (1 << offsetBits)); ids[row] == int64(id) && offset > 0 {
+				block := s.table.names[place>>offsetBits-1]
+				name := s.table.nameSpool.Get(block.Slice(offset-1, min(offset+maxText, block.Len())), new([]byte))
+				if name == nil {
+					return ""
 				}
+				return string(name[1:][:name[0]])
 			}
-			data = data[end:]
 		}
 	}
-	return names, nil
+	return ""
 }

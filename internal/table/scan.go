@@ -2,154 +2,153 @@ package table
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
+	"sort"
 	"sync"
-
-	"github.com/ratelog/ratelog/internal/agenda"
 )
 
 const (
-	// scanRows is about how many rows Scan delivers at a time.
-	scanRows = 512
-	// readBytes is about how much of a run is read from disk at a time.
-	readBytes = 64 << 10
-	// mergeBytes is about how much all open runs hold together, in a log that is not in order.
-	mergeBytes = 32 << 20
+	// chunkRows is about how many rows a chunk holds, so that its columns fit the processor's cache.
+	chunkRows = 2048
+	// leastPiece is the fewest rows that a chunk offers to take from each of many runs.
+	leastPiece = 64
 )
 
-// rowBuffers spares the collector when thousands of small pools are each scanned several times.
-var rowBuffers = sync.Pool{New: func() any { return new([2 * scanRows]Row) }}
-
-// A Selection names some of a table's rows.
+// A Selection is the rows of some sources in a period. It is safe for concurrent use.
 type Selection struct {
-	Sources []SourceID
-	// Since and Until bound the rows' times, in Unix nanoseconds: Since is
-	// included and Until is not. Zero means no bound.
-	Since, Until int64
+	table *Table
+	// runs are in order of their first rows.
+	runs         []*run
+	since, until int64
+	fields       fieldSet
+	rows         int64
+	// keepRepeats is set while runs are merged, so that each reading still counts them.
+	keepRepeats bool
 }
 
-// Scan delivers the selected rows in order of time, a slice at a time. Rows of
-// one instant come in the order of the input. A repeated record is delivered
-// once, and Scan returns how many were dropped.
-func (t *Table) Scan(sel Selection, deliver func([]Row) error) (duplicates int64, err error) {
-	m := merger{table: t, until: cmp.Or(sel.Until, math.MaxInt64)}
-	for _, id := range sel.Sources {
-		m.waiting = append(m.waiting, t.runs[id]...)
-	}
-	slices.SortFunc(m.waiting, func(a, b run) int { return cmp.Compare(a.first, b.first) })
-	var d deduplicator
-	buffer := rowBuffers.Get().(*[2 * scanRows]Row)
-	defer rowBuffers.Put(buffer)
-	rows := buffer[:0]
-	for {
-		if rows, err = m.next(rows[:0]); err != nil || len(rows) == 0 {
-			return d.dropped, err
-		}
-		wanted := rows
-		for sel.Since != 0 && len(wanted) > 0 && wanted[0].Time < sel.Since {
-			wanted = wanted[1:]
-		}
-		if wanted = d.settle(wanted); len(wanted) > 0 {
-			if err := deliver(wanted); err != nil {
-				return d.dropped, err
+// Select returns the rows of those sources from since, which is included, to until,
+// which is not. Both are Unix nanoseconds, and zero means no bound.
+func (t *Table) Select(sources []SourceID, since, until int64) *Selection {
+	s := &Selection{table: t, since: cmp.Or(since, math.MinInt64), until: cmp.Or(until, math.MaxInt64)}
+	for _, id := range sources {
+		for i := range t.runs[id] {
+			r := &t.runs[id][i]
+			if s.fields |= r.fields; r.last >= s.since && r.first < s.until {
+				s.runs, s.rows = append(s.runs, r), s.rows+int64(r.rows)
 			}
 		}
+	}
+	slices.SortFunc(s.runs, byFirst)
+	return s
+}
+
+func byFirst(a, b *run) int { return cmp.Compare(a.first, b.first) }
+
+// Has reports whether any row of the sources, in any period, has a value for the field.
+func (s *Selection) Has(f Field) bool { return s.fields.has(f) }
+
+// MostRows returns a bound on the number of rows.
+func (s *Selection) MostRows() int64 { return s.rows }
+
+// mergers spares the collector when thousands of small pools are each read several times.
+var mergers = sync.Pool{New: func() any { return new(merger) }}
+
+// Chunks yields the rows in order of time. Rows of one instant come by retry count,
+// then in the order of the input. A repeated record comes once. A
+// chunk is valid until the next. If the temporary file fails, the rows end early.
+func (s *Selection) Chunks() iter.Seq[*Chunk] {
+	return func(yield func(*Chunk) bool) {
+		m := mergers.Get().(*merger)
+		m.Selection, m.waiting = s, s.runs
+		for m.next() && (m.chunk.Len() == 0 || yield(&m.chunk)) {
+		}
+		m.idle, m.open, m.Selection, m.waiting = append(m.idle, m.open...), m.open[:0], nil, nil
+		mergers.Put(m)
 	}
 }
 
 // A merger interleaves runs. It opens a run only when its first row is due, so a
 // log that is nearly in order has few open at once.
 type merger struct {
-	table   *Table
-	until   int64
-	waiting []run
-	open    agenda.Agenda[*cursor]
-	idle    []*cursor
-	// Rows already handed out may point into retired buffers; free ones are unused.
-	retired, free [][]byte
+	*Selection
+	waiting    []*run
+	open, idle []*cursor
+	chunk      Chunk
 }
 
-type cursor struct {
-	run            // the rows not yet loaded
-	loaded  []byte // the rows loaded and not yet delivered, and padding
-	left    int
-	scratch []byte
-}
-
-// next appends the next rows. It never stops inside a millisecond, so that
-// copies of a record arrive together.
-func (m *merger) next(rows []Row) ([]Row, error) {
-	m.free, m.retired = append(m.free, m.retired...), m.retired[:0]
-	stop := m.until
-	for {
-		if len(m.waiting) > 0 && (m.open.Len() == 0 || m.waiting[0].first <= m.open.Next()) {
-			if len(m.idle) == 0 {
-				m.idle = append(m.idle, new(cursor))
-			}
-			c := m.idle[len(m.idle)-1]
-			*c, m.idle = cursor{run: m.waiting[0]}, m.idle[:len(m.idle)-1]
-			m.open.Push(c.first, c)
-			m.waiting = m.waiting[1:]
-			continue
-		}
-		if !m.open.Due(stop - 1) {
-			return rows, nil
-		}
-		_, c := m.open.Pop()
-		rival := int64(math.MaxInt64)
-		if m.open.Len() > 0 {
-			rival = m.open.Next()
-		}
-		if len(m.waiting) > 0 {
-			rival = min(rival, m.waiting[0].first)
-		}
-		for c.left > 0 || c.rows > 0 {
-			if c.left == 0 {
-				if err := m.load(c); err != nil {
-					return nil, err
-				}
-			}
-			row := Row{layout: c.layout, bytes: c.loaded}
-			if row.Time = row.Cell(Time); row.Time > rival || row.Time >= stop {
-				m.open.Push(row.Time, c)
-				break
-			}
-			c.loaded, c.left = c.loaded[c.layout.stride:], c.left-1
-			if rows = append(rows, row); len(rows) == scanRows {
-				stop = min(stop, (millisecond(row.Time)+1)*1e6)
-			}
-		}
-		if c.left == 0 {
-			m.retire(c)
+// next moves the chunk on, and reports whether there was anything left.
+func (m *merger) next() bool {
+	m.open = slices.DeleteFunc(m.open, func(c *cursor) bool {
+		done := c.end == c.rows || c.time(c.end) >= m.until
+		if done {
 			m.idle = append(m.idle, c)
 		}
+		return done
+	})
+	end, ok := m.openRuns()
+	if !ok || len(m.open) == 0 {
+		return false
 	}
+	for _, c := range m.open {
+		c.start, c.end = c.end, c.seek(end)
+	}
+	if m.chunk.reset(m.table, m.open); !m.keepRepeats {
+		m.chunk.settleTies()
+	}
+	return true
 }
 
-func (m *merger) retire(c *cursor) {
-	if c.scratch != nil {
-		m.retired, c.scratch = append(m.retired, c.scratch), nil
+// openRuns opens the runs of the next chunk, and returns the time at which it ends.
+// That is never inside a millisecond, so that copies of a record arrive together.
+func (m *merger) openRuns() (end int64, ok bool) {
+	earliest, end := int64(math.MaxInt64), int64(math.MaxInt64)
+	consider := func(c *cursor) {
+		if c.end < c.rows {
+			earliest = min(earliest, c.time(c.end))
+		}
+		if beyond := c.end + max(2*chunkRows/len(m.open), leastPiece); beyond < c.rows {
+			end = min(end, c.time(beyond))
+		}
 	}
+	bound := func() int64 { return min(max(startOfMillisecond(end), startOfMillisecond(earliest)+1e6), m.until) }
+	for _, c := range m.open {
+		consider(c)
+	}
+	for opened := 0; len(m.waiting) > 0; m.waiting = m.waiting[1:] {
+		r := m.waiting[0]
+		if opened >= chunkRows {
+			end = min(end, r.first)
+		}
+		if earliest != math.MaxInt64 && r.first >= bound() {
+			break
+		}
+		c := new(cursor)
+		if n := len(m.idle); n > 0 {
+			c, m.idle = m.idle[n-1], m.idle[:n-1]
+		}
+		if !c.load(r, m.table.spool) {
+			return 0, false
+		}
+		c.end = c.seek(m.since)
+		m.open, opened = append(m.open, c), opened+r.rows
+		consider(c)
+	}
+	return bound(), true
 }
 
-func (m *merger) load(c *cursor) (err error) {
-	m.retire(c)
-	if n := len(m.free); n > 0 {
-		c.scratch, m.free = m.free[n-1], m.free[:n-1]
+// seek returns the first row still to come whose time is at least that.
+func (c *cursor) seek(at int64) int {
+	switch {
+	case at > c.last:
+		return c.rows
+	case at <= c.first:
+		return c.end
 	}
-	stride := c.layout.stride
-	c.left = min(int(c.rows), min(readBytes, mergeBytes/(m.open.Len()+1))/stride+1)
-	from := int(c.start) * stride
-	c.start, c.rows = c.start+int32(c.left), c.rows-int32(c.left)
-	c.loaded, err = m.table.spool.Get(c.layout.block.Slice(from, from+c.left*stride+padding), &c.scratch)
-	return err
+	times := c.column(Time)
+	return c.end + sort.Search(c.rows-c.end, func(i int) bool { return times.cell(c.end+i) >= at })
 }
 
-// millisecond rounds down, also before 1970.
-func millisecond(ns int64) int64 {
-	if ns < 0 {
-		ns -= 1e6 - 1
-	}
-	return ns / 1e6
-}
+// startOfMillisecond rounds down, also before 1970.
+func startOfMillisecond(ns int64) int64 { return ns - (ns%1e6+1e6)%1e6 }

@@ -1,11 +1,12 @@
-// Package table holds a log's attempts between reading and analysis. Readers
-// add batches from any goroutine and in any order; the analysis reads them back
-// in order of time. Rows are packed to the width that their values need, and go
-// to a temporary file once they pass a memory budget.
+// Package table holds a log's attempts between reading and analysis. Readers add
+// batches of columns from any goroutine and in any order; the analysis reads chunks
+// of columns back in order of time. Each column is packed to the width that its
+// values need, and goes to a temporary file once a memory budget is used up.
 package table
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -23,6 +24,9 @@ const DefaultMemory = 250e6
 // to the table and from it: spans while they are read, and calls while they are analysed.
 const workingShare = 0.4
 
+// nameShare is the part for names: enough that a small log needs no temporary file.
+const nameShare = 0.04
+
 // The most distinct sources and label sets that a table takes.
 const (
 	MaxSources = 100_000
@@ -33,20 +37,21 @@ const (
 type Options struct {
 	// Memory is the budget for the table and for work on it. Zero means DefaultMemory.
 	Memory int64
-	// KeepText keeps every identifier's text in its row, for Row.Attempt.
-	// Otherwise only Names can recover some.
+	// KeepText keeps every identifier's text, for Chunk.Texts. Otherwise only
+	// Selection.Name can recover some.
 	KeepText bool
 }
 
 // A Table is a set of attempts. Adding is safe for concurrent use, and so is
-// reading once the adding is over.
+// reading after Finish.
 type Table struct {
 	// Origin is filled in by the reader.
 	Origin origin.Origin
 
 	keepText bool
 	working  int64
-	spool    *spool.Spool
+	// spool holds the runs, and nameSpool the names, which are seldom read.
+	spool, nameSpool *spool.Spool
 
 	mu          sync.Mutex
 	sources     interner[record.Source]
@@ -60,21 +65,34 @@ type Table struct {
 // New returns an empty table, which the caller must close.
 func New(opt Options) *Table {
 	memory := cmp.Or(opt.Memory, DefaultMemory)
-	working := int64(float64(memory) * workingShare)
+	working, names := int64(float64(memory)*workingShare), int64(float64(memory)*nameShare)
 	return &Table{
-		keepText: opt.KeepText,
-		working:  working,
-		spool:    spool.New(memory - working),
-		sources:  newInterner[record.Source](),
-		labels:   newInterner[record.Labels](),
-		runs:     map[SourceID][]run{},
-		first:    math.MaxInt64,
-		last:     math.MinInt64,
+		keepText:  opt.KeepText,
+		working:   working,
+		spool:     spool.New(memory - working - names),
+		nameSpool: spool.New(names),
+		sources:   newInterner[record.Source](),
+		labels:    newInterner[record.Labels](),
+		runs:      map[SourceID][]run{},
+		first:     math.MaxInt64,
+		last:      math.MinInt64,
 	}
 }
 
 // Close removes the table's temporary file.
-func (t *Table) Close() error { return t.spool.Close() }
+func (t *Table) Close() error { return errors.Join(t.spool.Close(), t.nameSpool.Close()) }
+
+// Err returns the first failure to write or to read the temporary file.
+func (t *Table) Err() error { return cmp.Or(t.spool.Err(), t.nameSpool.Err()) }
+
+func (t *Table) add(runs []run) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, r := range runs {
+		t.runs[r.source] = append(t.runs[r.source], r)
+		t.rows, t.first, t.last = t.rows+int64(r.rows), min(t.first, r.first), max(t.last, r.last)
+	}
+}
 
 // WorkingMemory returns the bytes that work on the table may hold.
 func (t *Table) WorkingMemory() int64 { return t.working }
@@ -131,10 +149,12 @@ func (t *Table) Sources() []SourceID {
 	return ids
 }
 
-// Count returns the number of rows from a source.
-func (t *Table) Count(id SourceID) (rows int64) {
-	for _, r := range t.runs[id] {
-		rows += int64(r.rows)
+// Count returns the number of rows from some sources, duplicates included.
+func (t *Table) Count(sources []SourceID) (rows int64) {
+	for _, id := range sources {
+		for _, r := range t.runs[id] {
+			rows += int64(r.rows)
+		}
 	}
 	return rows
 }

@@ -32,25 +32,28 @@ func fill(tb testing.TB, opt table.Options, size int, attempts ...record.Attempt
 			tb.Fatal(err)
 		}
 	}
+	if err := t.Finish(tb.Context()); err != nil {
+		tb.Fatal(err)
+	}
 	return t
 }
 
-func scan(tb testing.TB, t *table.Table, sel table.Selection) (attempts []record.Attempt, repeats int64) {
+func scan(tb testing.TB, t *table.Table, sel *table.Selection) (attempts []record.Attempt, repeats int64) {
 	tb.Helper()
-	repeats, err := t.Scan(sel, func(rows []table.Row) error {
-		for i := range rows {
-			attempts = append(attempts, t.Attempt(&rows[i]))
+	for c := range sel.Chunks() {
+		for row := range c.Len() {
+			attempts = append(attempts, c.Attempt(row))
 		}
-		return nil
-	})
-	if err != nil {
+		repeats += int64(c.Repeats)
+	}
+	if err := t.Err(); err != nil {
 		tb.Fatal(err)
 	}
 	return attempts, repeats
 }
 
 func TestScanGivesBackEveryAttemptInOrder(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		// Counts of every width, times that tie or lie years apart, and few or many sources.
 		count := func(bits int) record.Count { return record.CountOf(random.Int64N(1<<bits) - 1) }
@@ -66,9 +69,9 @@ func TestScanGivesBackEveryAttemptInOrder(t *testing.T) {
 			a.Readings[record.Concurrency].ResetMS = count(62)
 			attempts[i] = a
 		}
-		filled := fill(t, table.Options{KeepText: true, Memory: 1 << random.IntN(22)}, 1+random.IntN(table.BatchRows), attempts...)
+		filled := fill(t, table.Options{KeepText: true, Memory: 1 << random.IntN(22)}, 1+random.IntN(1<<(3+random.IntN(10))), attempts...)
 		slices.SortStableFunc(attempts, func(a, b record.Attempt) int { return a.Start.Compare(b.Start) })
-		if got, repeats := scan(t, filled, table.Selection{Sources: filled.Sources()}); !slices.Equal(got, attempts) || repeats != 0 {
+		if got, repeats := scan(t, filled, filled.Select(filled.Sources(), 0, 0)); !slices.Equal(got, attempts) || repeats != 0 {
 			t.Fatalf("seed %d: got %d attempts and %d repeats, want %d in order", seed, len(got), repeats, len(attempts))
 		}
 		if first, last := filled.Span(); first != attempts[0].Start.UnixNano() || last != attempts[len(attempts)-1].Start.UnixNano() {
@@ -79,7 +82,7 @@ func TestScanGivesBackEveryAttemptInOrder(t *testing.T) {
 		want := slices.DeleteFunc(attempts, func(a record.Attempt) bool {
 			return a.Source != filled.Source(id) || a.Start.Before(since) || !a.Start.Before(until)
 		})
-		if got, _ := scan(t, filled, table.Selection{Sources: []table.SourceID{id}, Since: since.UnixNano(), Until: until.UnixNano()}); !slices.Equal(got, want) {
+		if got, _ := scan(t, filled, filled.Select([]table.SourceID{id}, since.UnixNano(), until.UnixNano())); !slices.Equal(got, want) {
 			t.Fatalf("seed %d: got %d selected attempts, want %d", seed, len(got), len(want))
 		}
 	}
@@ -102,7 +105,7 @@ func TestRepeatsNeedTheSameIdentityAndMillisecond(t *testing.T) {
 	} {
 		c.a.Start, c.b.Start, c.b.Usage.Input = noon, noon.Add(c.later), record.CountOf(7)
 		filled := fill(t, table.Options{}, 1, c.a, c.b)
-		got, repeats := scan(t, filled, table.Selection{Sources: filled.Sources()})
+		got, repeats := scan(t, filled, filled.Select(filled.Sources(), 0, 0))
 		if repeats != c.repeats || len(got) != 2-int(repeats) || got[len(got)-1].Usage.Input.Or(0) != 7 {
 			t.Errorf("%s: got %d repeats and %+v", name, repeats, got)
 		}
@@ -115,16 +118,14 @@ func TestNamesAreThoseOfConversationsAndRefusals(t *testing.T) {
 			record.Attempt{Start: noon, Conversation: "chat", RequestID: "served", Outcome: record.OK},
 			record.Attempt{Start: noon, Conversation: "\x1b[2J", RequestID: "refused", Outcome: record.Throttled},
 		)
-		var ids []table.ID
-		for _, name := range []string{"chat", "served", "refused", "\x1b[2J"} {
-			ids = append(ids, table.Hash([]byte(name)))
+		all := filled.Select(filled.Sources(), 0, 0)
+		name := func(f table.Field, text string) string { return all.Name(f, table.IDOf(text), noon.UnixNano()) }
+		got := []string{name(table.Conversation, "chat"), name(table.Request, "served"), name(table.Request, "refused"), name(table.Conversation, "\x1b[2J")}
+		if got[0] != "chat" || got[1] != "" || got[2] != "refused" || !strings.HasPrefix(got[3], "\ufffd[2J~") {
+			t.Errorf("%+v: got %q", opt, got)
 		}
-		got, err := filled.Names(ids)
-		if err != nil || got[ids[0]] != "chat" || got[ids[1]] != "" || got[ids[2]] != "refused" || !strings.HasPrefix(got[ids[3]], "\ufffd[2J~") {
-			t.Errorf("%+v: got %v, %v", opt, got, err)
-		}
-		if sources := filled.Sources(); !filled.MayHave(sources, table.Conversation) || filled.MayHave(sources, table.Input) {
-			t.Errorf("%+v: MayHave is wrong", opt)
+		if !all.Has(table.Conversation) || all.Has(table.Input) {
+			t.Errorf("%+v: Has is wrong", opt)
 		}
 	}
 }
@@ -133,7 +134,7 @@ func TestSimilarIdentifiersHaveDifferentHashes(t *testing.T) {
 	var ids []table.ID
 	for i := range 100_000 {
 		for _, format := range []string{"%d", "%d\x00", "%032x", "%-40d", "conversation-%d-of-a-long-day"} {
-			ids = append(ids, table.Hash(fmt.Appendf(nil, format, i)))
+			ids = append(ids, table.IDOf(fmt.Sprintf(format, i)))
 		}
 	}
 	slices.SortFunc(ids, cmp.Compare)

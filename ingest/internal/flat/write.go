@@ -2,11 +2,13 @@ package flat
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"math"
 	"runtime"
 	"slices"
@@ -28,7 +30,7 @@ import (
 // An Export is a table on its way out as a call log.
 type Export struct {
 	table     *table.Table
-	selection table.Selection
+	selection *table.Selection
 	columns   []column
 	origin    origin.Origin
 }
@@ -39,67 +41,103 @@ var always = []string{"time", "provider", "model", "conversation_id", "call_id",
 // NewExport returns an export of the rows of t that lie in a period of Unix
 // nanoseconds; zero is no bound. The table must keep text.
 func NewExport(t *table.Table, since, until int64) (*Export, error) {
-	e := &Export{table: t, selection: table.Selection{Sources: t.Sources(), Since: since, Until: until}}
-	used := map[role]bool{}
+	e := &Export{table: t, selection: t.Select(t.Sources(), since, until)}
+	var used [numRoles]bool
 	last := [2]int64{-1, -1}
-	repeats, err := t.Scan(e.selection, func(rows []table.Row) error {
-		for i := range rows {
-			if ids := [2]int64{rows[i].Cell(table.Source), rows[i].Cell(table.Labels)}; ids != last {
-				for _, r := range [...]role{accountName, regionName, deploymentName, serviceName, routeName, tenantName} {
-					if e.name(&rows[i], r) != "" && !used[r] {
-						used[r] = true
-					}
+	var repeats int64
+	for chunk := range e.selection.Chunks() {
+		repeats += int64(chunk.Repeats)
+		labels := chunk.Column(table.Labels)
+		for i, source := range chunk.Column(table.Source) {
+			if ids := [2]int64{source, labels[i]}; ids != last {
+				for _, r := range [...]role{accountName, regionName, deploymentName} {
+					used[r] = used[r] || e.name(source, r) != ""
+				}
+				for _, r := range [...]role{serviceName, routeName, tenantName} {
+					used[r] = used[r] || e.name(labels[i], r) != ""
 				}
 				last = ids
 			}
 		}
-		return nil
-	})
-	if err == nil && last[0] < 0 {
-		err = errors.New("no attempt is in the period; widen --since, --until or --last")
+	}
+	if last[0] < 0 {
+		return nil, cmp.Or(t.Err(), errors.New("no attempt is in the period; widen --since, --until or --last"))
 	}
 	for _, c := range own() {
 		if c.role == responseModelName {
 			c.role, c.kind = table.ResponseModel, identifier // a name as it is read, and text in the table
 		}
-		if slices.Contains(always, c.ours) || used[c.role] || c.role < providerName && t.MayHave(e.selection.Sources, c.role) {
+		if slices.Contains(always, c.ours) || used[c.role] || c.role < providerName && e.selection.Has(c.role) {
 			e.columns = append(e.columns, c)
 		}
 	}
 	o := t.Origin
 	e.origin = origin.Origin{Dialects: o.Dialects, Skipped: o.Skipped, Duplicates: o.Duplicates + repeats, OtherSpans: o.OtherSpans, Notes: o.Notes}
-	return e, err
+	return e, nil
 }
 
-func (e *Export) name(r *table.Row, of role) string {
+// name returns one of the names that a cell of labels or of a source stands for.
+func (e *Export) name(cell int64, of role) string {
 	if of >= serviceName {
-		l := e.table.Labels(table.LabelsID(r.Cell(table.Labels)))
+		l := e.table.Labels(table.LabelsID(cell))
 		return [...]string{l.Service, l.Route, l.Tenant}[of-serviceName]
 	}
-	s := e.table.Source(table.SourceID(r.Cell(table.Source)))
+	s := e.table.Source(table.SourceID(cell))
 	return [...]string{s.Provider, s.Model, s.Account, s.Region, s.Deployment}[of-providerName]
 }
 
+// A vector is one column of a call log, for the rows of a chunk.
+type vector struct {
+	*column
+	cells []int64
+	texts [][]byte
+}
+
+// vectors yields the columns of each chunk.
+func (e *Export) vectors() iter.Seq[[]vector] {
+	return func(yield func([]vector) bool) {
+		vectors := make([]vector, len(e.columns))
+		for chunk := range e.selection.Chunks() {
+			for i := range vectors {
+				v := vector{column: &e.columns[i]}
+				switch {
+				case v.role >= serviceName:
+					v.cells = chunk.Column(table.Labels)
+				case v.kind == name:
+					v.cells = chunk.Column(table.Source)
+				case v.kind == identifier:
+					v.cells, v.texts = chunk.Column(v.role), chunk.Texts(v.role)
+				default:
+					v.cells = chunk.Column(v.role)
+				}
+				vectors[i] = v
+			}
+			if !yield(vectors) {
+				return
+			}
+		}
+	}
+}
+
 // value returns a row's value in a column, which is null if unknown.
-func (e *Export) value(r *table.Row, c *column) parquet.Value {
+func (e *Export) value(c *vector, row int) parquet.Value {
 	text := func(s string) parquet.Value {
 		if s == "" {
 			return parquet.Value{}
 		}
 		return parquet.ValueOf(s)
 	}
-	if c.kind == name {
-		return text(e.name(r, c.role))
-	}
-	switch cell := r.Cell(c.role); {
+	switch cell := c.cells[row]; {
+	case c.kind == name:
+		return text(e.name(cell, c.role))
 	case c.kind == instant:
-		return parquet.Int64Value(r.Time)
+		return parquet.Int64Value(cell)
 	case c.kind == outcome:
 		return text(record.Outcome(cell).String())
 	case cell == 0:
 		return parquet.Value{}
 	case c.kind == identifier:
-		return parquet.ByteArrayValue(r.Text(c.role))
+		return parquet.ByteArrayValue(c.texts[row])
 	case c.kind == budget:
 		return text(record.Budget(cell).String())
 	case c.kind == duration:
@@ -159,13 +197,13 @@ func (e *Export) Parquet(w io.Writer) error {
 	columns := out.ColumnWriters()
 	buffers := make([][]parquet.Value, min(runtime.GOMAXPROCS(0), 4))
 	inGroup := 0
-	_, err := e.table.Scan(e.selection, func(rows []table.Row) error {
+	for vectors := range e.vectors() {
 		var g errgroup.Group
 		var next atomic.Int64
 		for b := range buffers {
 			g.Go(func() (err error) {
 				for i := int(next.Add(1)) - 1; i < len(columns) && err == nil; i = int(next.Add(1)) - 1 {
-					buffers[b] = e.values(buffers[b], rows, i)
+					buffers[b] = e.values(buffers[b], &vectors[i], i)
 					_, err = columns[i].WriteRowValues(buffers[b])
 				}
 				return err
@@ -174,13 +212,14 @@ func (e *Export) Parquet(w io.Writer) error {
 		if err := g.Wait(); err != nil {
 			return err
 		}
-		if inGroup += len(rows); inGroup < groupRows {
-			return nil
+		if inGroup += len(vectors[0].cells); inGroup >= groupRows {
+			if err := out.Flush(); err != nil {
+				return err
+			}
+			inGroup = 0
 		}
-		inGroup = 0
-		return out.Flush()
-	})
-	if err != nil {
+	}
+	if err := e.table.Err(); err != nil {
 		return err
 	}
 	return out.Close()
@@ -188,27 +227,19 @@ func (e *Export) Parquet(w io.Writer) error {
 
 // values returns the rows' values in a column, with their levels. Making a
 // parquet.Value is slow, so a cell that repeats takes the one made before.
-func (e *Export) values(to []parquet.Value, rows []table.Row, column int) []parquet.Value {
-	c := &e.columns[column]
-	field := c.role
-	if c.role >= serviceName {
-		field = table.Labels
-	} else if c.kind == name {
-		field = table.Source
-	}
+func (e *Export) values(to []parquet.Value, c *vector, column int) []parquet.Value {
 	var made [64]struct {
 		cell int64
 		row  int // plus one
 	}
-	to = slices.Grow(to[:0], len(rows))[:len(rows)]
-	for i := range rows {
-		cell := rows[i].Cell(field)
+	to = slices.Grow(to[:0], len(c.cells))[:len(c.cells)]
+	for i, cell := range c.cells {
 		m := &made[uint64(cell)*0x9e3779b97f4a7c15>>58]
 		if m.row > 0 && m.cell == cell && c.kind != instant {
 			to[i] = to[m.row-1]
 			continue
 		}
-		v, defined := e.value(&rows[i], c), 1
+		v, defined := e.value(c, i), 1
 		if v.IsNull() || c.kind == instant {
 			defined = 0
 		}
@@ -234,18 +265,17 @@ func appendValue(to []byte, v parquet.Value, c *column) []byte {
 }
 
 // eachRow calls write with each row, and with the origin for the first one.
-func (e *Export) eachRow(write func(r *table.Row, origin string) error) error {
+func (e *Export) eachRow(write func(vectors []vector, row int, origin string) error) error {
 	origin := e.originJSON()
-	_, err := e.table.Scan(e.selection, func(rows []table.Row) error {
-		for i := range rows {
-			if err := write(&rows[i], origin); err != nil {
+	for vectors := range e.vectors() {
+		for row := range vectors[0].cells {
+			if err := write(vectors, row, origin); err != nil {
 				return err
 			}
 			origin = ""
 		}
-		return nil
-	})
-	return err
+	}
+	return e.table.Err()
 }
 
 // formulaStarts are the characters that make a spreadsheet run a cell. Text that
@@ -266,10 +296,10 @@ func (e *Export) CSV(w io.Writer) error {
 	fields[len(e.columns)] = strconv.Itoa(Version)
 	var text []byte
 	ends := make([]int, len(e.columns)+1)
-	err := e.eachRow(func(r *table.Row, origin string) error {
+	err := e.eachRow(func(vectors []vector, row int, origin string) error {
 		text = text[:0]
 		for i := range e.columns {
-			text = appendValue(text, e.value(r, &e.columns[i]), &e.columns[i])
+			text = appendValue(text, e.value(&vectors[i], row), &e.columns[i])
 			ends[i+1] = len(text)
 		}
 		all := string(text)
@@ -293,11 +323,11 @@ func (e *Export) JSONLines(w io.Writer) error {
 	var line jx.Writer
 	var text []byte
 	start := fmt.Sprintf(`{%q:%d`, versionColumn, Version)
-	err := e.eachRow(func(r *table.Row, origin string) error {
+	err := e.eachRow(func(vectors []vector, row int, origin string) error {
 		line.Buf = append(line.Buf[:0], start...)
 		for i := range e.columns {
 			c := &e.columns[i]
-			v := e.value(r, c)
+			v := e.value(&vectors[i], row)
 			if v.IsNull() {
 				continue
 			}

@@ -156,16 +156,13 @@ func (r *resolver) load(blocks []spool.Block) error {
 		if i == len(r.buffers) {
 			r.buffers = append(r.buffers, nil)
 		}
-		data, err := r.store.spool.Get(block, &r.buffers[i])
-		if err != nil {
-			return err
-		}
+		data := r.store.spool.Get(block, &r.buffers[i])
 		r.blocks = append(r.blocks, data)
 		for at := 0; at < len(data); at += int(entry(data[at:]).u32(sizeAt)) {
 			r.places = append(r.places, place{int32(i), int32(at), none})
 		}
 	}
-	return nil
+	return r.store.spool.Err()
 }
 
 // gather links the places by trace. A trace's id is a hash, so it indexes a table as it is.

@@ -182,12 +182,12 @@ func (w *Writer) count(s *span.Span, n *dialect.Node) {
 }
 
 func (w *Writer) flush(part int) error {
-	block, err := w.store.spool.Put(w.pending[part])
+	block := w.store.spool.Put(w.pending[part])
 	w.pending[part] = w.pending[part][:0]
 	w.store.mu.Lock()
 	defer w.store.mu.Unlock()
 	w.store.blocks[part] = append(w.store.blocks[part], block)
-	return err
+	return w.store.spool.Err()
 }
 
 // Close stores what is left.

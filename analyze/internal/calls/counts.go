@@ -1,0 +1,144 @@
+package calls
+
+import (
+	"cmp"
+
+	"github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/internal/stats"
+	"github.com/ratelog/ratelog/instrument/record"
+)
+
+// Counts are a pool's plain sums.
+type Counts struct {
+	// Totals are as recorded. SetAside totals the calls that are not demand.
+	Totals, SetAside findings.Totals
+	Outcomes         [record.NumOutcomes]int64
+	// Sampled is true if any call stands for several. weighted is what those add to the totals, in the order of weighable.
+	Sampled  bool
+	weighted [7]float64
+
+	// RefusedCalls met a limit at least once, and RefusedAndFailed of them were never served.
+	RefusedCalls, RefusedAndFailed int64
+	firstRefusal, lastRefusal      int64
+	// Waits are of the refused calls that were served, and Queued of those that a limiter held.
+	Waits, Queued stats.Tally
+
+	// The number and the sum of served calls that have an input or an output count.
+	WithInput, Input   int64
+	WithOutput, Output int64
+	cached, largeInput int64
+	cacheWritten       int64
+
+	// Caps is the max_tokens of the served calls that set one and have an output count.
+	// CappedOutputs are their outputs, and unusedCaps sums what they left unused.
+	Caps          struct{ N, Sum int64 }
+	CappedOutputs stats.Tally
+	unusedCaps    int64
+
+	// SizedFrom counts the calls without usage by what their size rests on.
+	SizedFrom [FromNothing + 1]int64
+	// RoughUnserved counts the unserved calls that only other calls' sizes stand in for.
+	RoughUnserved int64
+}
+
+// largeInput is the size of input above which some providers' forms ask for the share of calls.
+const largeInput = 25_000
+
+// count adds the calls at hand to the counts, marks what each lacks, and drops those that are set aside.
+func (b *builder) count() {
+	kept := 0
+	for i := range b.calls {
+		c, d := &b.calls[i], &b.details[i]
+		if c.Input|c.Output < 0 {
+			markUnknown(c)
+		}
+		t := findings.Totals{Calls: 1, Attempts: 1, InputTokens: int64(c.Input), OutputTokens: int64(c.Output), CacheReadTokens: int64(c.CacheRead)}
+		if c.Is(Served) {
+			b.countServed(c)
+			t.CallsWithoutUsage = int64(stats.OneIf(c.Is(NoInput | NoOutput)))
+		}
+		if d.chain != nil {
+			t.Attempts, t.ThrottledAttempts, t.FailedCalls = int64(d.chain.attempts), int64(d.chain.refusals), int64(stats.OneIf(!c.Is(Served)))
+			b.countRefused(c)
+		}
+		b.Totals.Add(t)
+		b.cacheWritten += int64(d.cacheWrite)
+		if c.Weight != 1 {
+			b.countWeighted(t, c.Weight)
+		}
+		if c.Is(Paced) {
+			b.Queued.Add(d.queuedMS, 1)
+		}
+		if d.chain != nil && d.chain.setAside() {
+			b.SetAside.Add(findings.Totals{Calls: 1, ThrottledAttempts: t.ThrottledAttempts, FailedCalls: 1})
+			if c.Is(Watched) {
+				b.watch(c, d, FromNothing)
+			}
+			continue
+		}
+		b.Retries.Hidden += int64(stats.OneIf(d.hidden))
+		if kept != i {
+			b.calls[kept], b.details[kept] = *c, *d
+		}
+		kept++
+	}
+	b.calls, b.details = b.calls[:kept], b.details[:kept]
+	if kept > 0 {
+		b.Retries.Health.MostAttempts = max(b.Retries.Health.MostAttempts, 1)
+	}
+}
+
+// markUnknown replaces a size's -1 by a flag. Cache reads mean nothing without the input.
+func markUnknown(c *Call) {
+	if c.Input < 0 {
+		c.Flags, c.Input, c.CacheRead = c.Flags|NoInput, 0, 0
+	}
+	if c.Output < 0 {
+		c.Flags, c.Output = c.Flags|NoOutput, 0
+	}
+}
+
+func (n *Counts) countServed(c *Call) {
+	n.WithInput, n.Input = n.WithInput+int64(stats.OneIf(!c.Is(NoInput))), n.Input+int64(c.Input)
+	n.cached, n.largeInput = n.cached+int64(min(c.CacheRead, c.Input)), n.largeInput+int64(stats.OneIf(c.Input > largeInput))
+	if c.Is(NoOutput) {
+		return
+	}
+	n.WithOutput, n.Output = n.WithOutput+1, n.Output+int64(c.Output)
+	if c.MaxTokens > 0 {
+		n.Caps.N, n.Caps.Sum, n.unusedCaps = n.Caps.N+1, n.Caps.Sum+int64(c.MaxTokens), n.unusedCaps+int64(max(c.MaxTokens-c.Output, 0))
+		n.CappedOutputs.Add(c.Output, 1)
+	}
+}
+
+func (n *Counts) countRefused(c *Call) {
+	if !c.Is(Refused) {
+		return
+	}
+	n.RefusedCalls++
+	n.firstRefusal, n.lastRefusal = cmp.Or(n.firstRefusal, c.At), c.At
+	if c.Is(Served) {
+		n.Waits.Add(c.DelayMS, 1)
+	} else {
+		n.RefusedAndFailed++
+	}
+}
+
+func (n *Counts) countWeighted(t findings.Totals, weight float32) {
+	n.Sampled = true
+	for i, count := range weighable(&t) {
+		n.weighted[i] += float64(*count) * float64(weight-1)
+	}
+}
+
+func weighable(t *findings.Totals) [7]*int64 {
+	return [...]*int64{&t.Calls, &t.Attempts, &t.ThrottledAttempts, &t.FailedCalls, &t.InputTokens, &t.OutputTokens, &t.CacheReadTokens}
+}
+
+// AnyEstimated reports whether any call's size is an estimate.
+func (n *Counts) AnyEstimated() bool {
+	return [FromNothing]int64(n.SizedFrom[:]) != [FromNothing]int64{}
+}
+
+// MeanCap returns the mean of Caps, or 0 without any.
+func (n *Counts) MeanCap() int64 { return stats.Round(float64(n.Caps.Sum) / float64(max(n.Caps.N, 1))) }

@@ -1,0 +1,163 @@
+package calls
+
+import (
+	"context"
+
+	"github.com/ratelog/ratelog/analyze/internal/attempts"
+	"github.com/ratelog/ratelog/analyze/internal/index"
+	"github.com/ratelog/ratelog/analyze/internal/stats"
+	"github.com/ratelog/ratelog/analyze/internal/timeline"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/provider"
+	"github.com/ratelog/ratelog/internal/spool"
+	"github.com/ratelog/ratelog/internal/table"
+)
+
+// Links say which of a pool's attempts are one call, and hold what must be known of
+// the whole pool before any call is sized. None of it depends on the provider's rule.
+type Links struct {
+	// Attempts is their number, and Repeats that of the repeated records dropped.
+	Attempts, Repeats int64
+	// First and Last are the starts of the first and the last.
+	First, Last int64
+
+	// chains are in the order of their first attempts.
+	chains *spool.Array[chain]
+	// isRetry has a bit for each attempt.
+	isRetry []uint64
+
+	outcomes [record.NumOutcomes]int64
+	// named marks the budgets that refusals name, and namedLater counts the refusals
+	// that name another budget than their call's first did.
+	named       [record.NumBudgets]bool
+	namedLater  [record.NumBudgets]int64
+	examples    stats.Thinned[example]
+	retries     retryLinks
+	served      *servedSizes
+	endings     *endings
+	longestHold int64
+
+	watch Watch
+}
+
+// An example is a refused attempt that the provider can look up.
+type example struct {
+	at      int64
+	request table.ID
+}
+
+// A Watch follows one attempt into its call.
+type Watch struct {
+	// Attempt is its place among the pool's attempts, from 1. Zero watches none.
+	Attempt int64
+	// Number is its place in its call, from 1, of Attempts.
+	Number, Attempts int
+	// Call is set aside if SizedFrom is FromNothing.
+	Call      Call
+	SizedFrom Origin
+}
+
+// Release gives the links' room back. They must not be used again.
+func (l *Links) Release() { l.chains.Release() }
+
+// Link finds the calls among a pool's attempts. The rule only suggests what a
+// provider's "Requested" figure may count. watched is as Watch.Attempt.
+func Link(ctx context.Context, pool *attempts.Pool, rule *provider.Rule, in *spool.Spool, watched int64) *Links {
+	l := &linker{loose: looseRetries{rule: rule}, Links: &Links{
+		chains: spool.NewArray[chain](in), isRetry: make([]uint64, pool.MostRows()/64+1),
+		served: new(servedSizes), endings: newEndings(pool), watch: Watch{Attempt: watched, Number: 1},
+	}}
+	for batch := range pool.Batches(ctx) {
+		l.columns.load(batch)
+		l.count(batch)
+		l.link()
+		l.served.learn(&l.columns)
+		l.endings.note(batch)
+	}
+	l.chains.Finish()
+	l.served.finish()
+	l.retries.closeSecond()
+	l.retries.unsure = l.loose.unsure
+	return l.Links
+}
+
+type linker struct {
+	*Links
+	columns columns
+	// unserved gives the chain of each call id that has not been served so far.
+	unserved index.Index
+	loose    looseRetries
+}
+
+func (l *linker) count(batch *attempts.Batch) {
+	times := l.columns.times
+	if l.Attempts == 0 {
+		l.First = times[0]
+	}
+	l.Attempts, l.Repeats, l.Last = l.Attempts+int64(len(times)), l.Repeats+int64(batch.Repeats), times[len(times)-1]
+	for _, outcome := range batch.Column(table.Outcome) {
+		l.outcomes[outcome]++
+	}
+	if batch.Has(table.QueuedUS) {
+		for _, cell := range l.columns.queued {
+			l.longestHold = max(l.longestHold, int64(milliseconds(cell))*timeline.Millisecond)
+		}
+	}
+}
+
+func (l *linker) link() {
+	c := &l.columns
+	for row, id := range c.Column(table.Call) {
+		retries, served := attempts.Count(c.retries[row]), c.outcomes[row] == record.OK
+		var number int
+		var found bool
+		if id != 0 {
+			number, found = l.unserved.Get(id)
+		} else if retries != 0 {
+			number, found = l.loose.find(c, row, l.chains)
+		}
+		var ch *chain
+		if found {
+			ordinal := c.Before + int64(row)
+			l.isRetry[ordinal/64] |= 1 << (ordinal % 64)
+			ch = l.chains.At(number)
+			l.retries.add(ch, c.times[row], retries)
+		} else {
+			if l.retries.unlogged += int64(max(retries, 0)); served {
+				continue
+			}
+			number, ch = l.chains.Len(), l.chains.Add()
+			ch.begin(c, row)
+		}
+		l.extend(ch, row, id != 0)
+		switch {
+		case id == 0 && !served:
+			l.loose.add(c, row, ch, number)
+		case id != 0 && served:
+			l.unserved.Delete(id)
+		case id != 0 && !found:
+			l.unserved.Put(id, number)
+		}
+	}
+}
+
+func (l *linker) extend(ch *chain, row int, hasID bool) {
+	c := &l.columns
+	if ch.add(c, row, hasID); c.Before+int64(row)+1 == l.watch.Attempt {
+		ch.flags, l.watch.Number = ch.flags|Watched, int(ch.attempts)
+	}
+	if !ch.outcome.Refused() {
+		return
+	}
+	l.named[c.exhausted[row]] = true
+	if other := ch.addRefusal(c, row); other != record.NoBudget {
+		l.namedLater[other]++
+	}
+	if c.requests[row] != 0 && ch.refusals == 1 {
+		l.examples.Add(example{c.times[row], table.ID(c.requests[row])})
+	}
+}
+
+func (l *Links) retryAt(ordinal int64) bool {
+	return l.isRetry[uint64(ordinal)/64]>>(uint64(ordinal)%64)&1 != 0
+}

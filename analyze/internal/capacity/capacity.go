@@ -1,0 +1,193 @@
+// Package capacity sizes a pool. From its demand, replays of that and its trend, it
+// gives what each budget requires, what to ask for, and which remedies would help.
+package capacity
+
+import (
+	"math"
+	"time"
+
+	"github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/internal/calls"
+	"github.com/ratelog/ratelog/analyze/internal/demand"
+	"github.com/ratelog/ratelog/analyze/internal/metering"
+	"github.com/ratelog/ratelog/analyze/internal/stats"
+	"github.com/ratelog/ratelog/analyze/internal/timeline"
+	"github.com/ratelog/ratelog/analyze/internal/trend"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/bucket"
+	"github.com/ratelog/ratelog/internal/parallel"
+	"github.com/ratelog/ratelog/internal/provider"
+	"github.com/ratelog/ratelog/internal/spool"
+)
+
+// A Goal is what an ask is to provide for.
+type Goal struct {
+	// Target is the share of calls that are to pass at the first try.
+	Target, Headroom float64
+	Horizon          time.Duration
+	// Growth, if set, is the factor up to the horizon, in place of the measured one.
+	Growth *float64
+}
+
+// A Sizer holds what the earlier stages found. Its methods change nothing.
+type Sizer struct {
+	Goal
+	Period timeline.Period
+	Logged *calls.Calls
+	Model  *metering.Model
+	Demand demand.Demand
+	Trend  *trend.Trend
+	// Room holds the calls that a search reads many times.
+	Room *spool.Spool
+}
+
+// Needs are a pool's sized budgets, and the verdict that follows from them.
+type Needs struct {
+	Budgets map[record.Budget]*findings.Budget
+	Binding findings.Binding
+	Advice  findings.Advice
+}
+
+// Explained reports whether the logged demand accounts for the refusals.
+func (n *Needs) Explained() bool {
+	return n.Binding.Budget != record.UnknownBudget && n.Advice != findings.AdviceUnexplained && n.Binding.BelowLimit != "unexplained"
+}
+
+// Needs sizes every metered budget.
+func (s *Sizer) Needs() *Needs {
+	found := make([]*findings.Budget, len(s.Model.Metered))
+	parallel.Each(len(found), func(i int) { found[i] = s.budget(s.Model.Metered[i]) })
+	n := &Needs{Budgets: map[record.Budget]*findings.Budget{}}
+	for i, b := range s.Model.Metered {
+		n.Budgets[b] = found[i]
+	}
+	n.Binding, n.Advice = s.binding(n.Budgets), s.advice(n.Budgets)
+	for _, r := range found {
+		if n.Advice == findings.AdviceAsk && r.Sizing != nil {
+			r.Ask = askOf(r.Sizing, r.Limit)
+		}
+	}
+	return n
+}
+
+// askOf returns what is enough, where that exceeds a known limit.
+func askOf(sizing *findings.Sizing, limit *int64) *int64 {
+	if sizing == nil || limit == nil || sizing.Enough <= *limit {
+		return nil
+	}
+	return new(sizing.Enough)
+}
+
+// exactUpTo is the number of calls up to which every limit is exact. Beyond it, the
+// limit at the target is within targetTolerance, and one more figure is by the minute.
+const exactUpTo, targetTolerance = 200_000, 0.005
+
+// budget gives the findings for one budget, but for its ask.
+func (s *Sizer) budget(b record.Budget) *findings.Budget {
+	logged, meter, r := s.Logged, s.Model.Rule.Meter(b), s.describe(b)
+	if !logged.Measurable(b) || s.Model.Limits.MixedAccounts() || s.Model.Overcharged[b] {
+		return r
+	}
+	outOfSight, large := r.Limit == nil && logged.Causes.Of(b) == 0, logged.Len() > exactUpTo
+	if outOfSight && large && timeline.Daily(b) {
+		r.Required, r.Estimated = new(s.requiredByMinute(meter)), true
+		return r
+	}
+	search := s.newSearch(s.Demand, meter)
+	r.Required = new(search.required(s.guess(meter)))
+	r.Estimated = logged.Sampled || r.Outside != nil || b.CountsTokens() && logged.AnyEstimated()
+	if outOfSight && (s.Model.Rule.Shared || timeline.Daily(b)) {
+		return r
+	}
+	atTarget := *r.Required
+	if missable := math.Floor(s.missable()); missable > 0 {
+		atTarget = search.allowing(missable, atTarget, func(found stats.Bracket[int64]) bool {
+			return large && stats.Within[int64](targetTolerance)(found) && s.sizing(b, found.False+1).Enough == s.sizing(b, found.True).Enough
+		})
+	}
+	if r.Sizing = s.sizing(b, atTarget); r.Limit != nil {
+		r.Utilisation, r.Sizing.Multiple = stats.Ratio(*r.Required, *r.Limit), stats.Ratio(r.Sizing.Enough, *r.Limit)
+		r.Runway = s.runway(b, atTarget, *r.Limit)
+	}
+	return r
+}
+
+// missable is how many calls may be refused with the target still met.
+func (s *Sizer) missable() float64 {
+	const dust = 1e-6
+	return (1-s.Target)*s.Logged.Minutes.Total(record.RPM) + dust
+}
+
+// requiredByMinute sizes a daily budget from the sums of calendar minutes, which is within 0.2%.
+func (s *Sizer) requiredByMinute(m *provider.Meter) int64 {
+	sums := calls.Keep(s.Room, calls.Streamed(func(add func(*calls.Call) bool) {
+		var sum calls.Call
+		for i := range s.Logged.Minutes {
+			minute := &s.Logged.Minutes[i]
+			sum.At, sum.Weight = minute.Start(), float32(minute.Demand[calls.MeasureOf(m.Budget)])
+			add(&sum)
+		}
+	}))
+	defer sums.Release()
+	overdrafts := metering.Overdrafts{Calls: sums.Within, Meter: &provider.Meter{Shape: m.Shape, Admit: provider.Formula{Request: 1}}}
+	return stats.Ceil(overdrafts.Least(s.guess(m)))
+}
+
+// guess is a limit that is probably a little too small for the demand. Only a search's speed depends on it.
+func (s *Sizer) guess(m *provider.Meter) float64 {
+	// A bucket has a period's refill besides what it holds, so half of a day's total may do.
+	const ofPeak, ofDay, ofDayInBucket = 0.85, 0.99, 0.49
+	switch {
+	case m.Budget == record.Concurrency:
+		return 0
+	case !timeline.Daily(m.Budget):
+		return math.Floor(ofPeak * s.Logged.Peaks[m.Budget].Demand)
+	case m.Algorithm == bucket.TokenBucket:
+		return math.Floor(ofDayInBucket * s.Logged.PeakDay(m.Budget, s.Period.Zone))
+	}
+	return math.Floor(ofDay * s.Logged.PeakDay(m.Budget, s.Period.Zone))
+}
+
+// sizing applies growth and headroom. Growth counts only if the user gives it or the budget's own weeks show it.
+func (s *Sizer) sizing(b record.Budget, atTarget int64) *findings.Sizing {
+	r := &findings.Sizing{AtTarget: atTarget, Growth: 1, GrowthBasis: "none"}
+	if s.Growth != nil {
+		r.Growth, r.GrowthBasis = stats.Tidy(*s.Growth), "given"
+	} else if measured := s.Trend.Growth(b); measured.Growing() {
+		rate, _, _ := measured.Rate()
+		r.Growth, r.GrowthBasis = stats.Hundredths(math.Exp(rate*float64(s.Horizon)/float64(timeline.Week))), "measured"
+	}
+	unrounded := min(float64(atTarget)*r.Growth*(1+s.Headroom), stats.Largest)
+	r.Unrounded, r.Enough = stats.Ceil(unrounded), stats.RoundUp(unrounded)
+	return r
+}
+
+// runway says when a budget's need, as of the last two weeks, reaches its limit.
+func (s *Sizer) runway(b record.Budget, atTarget, limit int64) *findings.Runway {
+	const recent, furthestDays = 2 * timeline.Week, 365
+	minutes, measure, end := s.Logged.Minutes, calls.MeasureOf(b), s.Period.Last
+	if minutes.Busiest(measure) == 0 {
+		return nil
+	}
+	need, growth := float64(atTarget)*minutes.Between(end-recent, end+1).Busiest(measure)/minutes.Busiest(measure), s.Trend.Growth(b)
+	switch {
+	case need > float64(limit):
+		return &findings.Runway{State: "exhausted"}
+	case growth == nil:
+		return &findings.Runway{State: "unknown"}
+	case !growth.Growing():
+		return &findings.Runway{State: "not_growing"}
+	}
+	daysAt := func(rate float64) float64 { return 7 * math.Log(float64(limit)/need) / rate }
+	dateAt := func(rate float64) *time.Time {
+		if days := daysAt(rate); days <= furthestDays {
+			return new(s.Period.Time(timeline.Midnight(end, int(days), s.Period.Zone)))
+		}
+		return nil
+	}
+	rate, low, high := growth.Rate()
+	if dateAt(rate) == nil {
+		return &findings.Runway{State: "beyond_a_year"}
+	}
+	return &findings.Runway{State: "dated", Date: dateAt(rate), Days: new(int(daysAt(rate))), Earliest: dateAt(high), Latest: dateAt(low)}
+}

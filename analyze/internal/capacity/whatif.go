@@ -1,0 +1,169 @@
+package capacity
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/analyze/internal/calls"
+	"github.com/ratelog/ratelog/analyze/internal/demand"
+	"github.com/ratelog/ratelog/analyze/internal/replay"
+	"github.com/ratelog/ratelog/analyze/internal/stats"
+	"github.com/ratelog/ratelog/analyze/internal/timeline"
+	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/parallel"
+	"github.com/ratelog/ratelog/internal/remedy"
+)
+
+// A trial replays a sample of a pool's demand under changes.
+type trial struct {
+	*Sizer
+	*Needs
+	sampled   demand.Demand
+	unchanged replay.Clients
+	// before holds the unchanged sample's limit at the target, for each budget with an ask.
+	before map[record.Budget]int64
+}
+
+// WhatIf replays a pool that has refusals or an ask, unchanged and under each remedy.
+// It is nil for any other, and where a replay would mean nothing.
+func (s *Sizer) WhatIf(needs *Needs, sample *calls.Sample, who *findings.Who) *findings.WhatIf {
+	logged, model := s.Logged, s.Model
+	untroubled := logged.RefusedCalls == 0 && needs.Advice != findings.AdviceAsk
+	if untroubled || len(model.Enforced) == 0 || logged.Sampled || model.Limits.MixedAccounts() || needs.Advice == findings.AdviceUnsized {
+		return nil
+	}
+	kept := calls.Keep(s.Room, sample.Of(s.Demand.Calls))
+	defer kept.Release()
+	t := &trial{Sizer: s, Needs: needs, sampled: s.Demand.With(kept.Within), unchanged: replay.Clients{Retry: replay.AsLogged(logged)}}
+	var baseline *replay.Outcome
+	parallel.Do(
+		func() {
+			baseline = replay.Run(t.sampled.Calls.All(), replay.Setup{Provider: replay.ProviderOf(model), Clients: t.unchanged})
+		},
+		func() { t.before = t.atTargets(sample) },
+	)
+	w := &findings.WhatIf{Calls: sample.Calls, Sampled: !sample.IsWhole(), Baseline: baseline.Effect(logged.Len()), Calibration: baseline.Calibration()}
+	seesNoRefusal := w.Calibration != nil && w.Calibration.Replayed == 0
+	pastOrDoubted := needs.Binding.Cured != nil || model.Differs != nil
+	if seesNoRefusal || pastOrDoubted && needs.Advice != findings.AdviceAsk {
+		return w // nothing that the replay can see is left to cure
+	}
+	w.Remedies = t.propose(who)
+	parallel.Each(len(w.Remedies)+1, func(i int) {
+		if i == 0 {
+			w.CurveBudget, w.Curve = t.curve()
+		} else {
+			w.Remedies[i-1] = t.try(w.Remedies[i-1].Fix)
+		}
+	})
+	w.Remedies = slices.DeleteFunc(w.Remedies, func(r findings.Remedy) bool { return !t.helps(&r, &w.Baseline) })
+	slices.SortStableFunc(w.Remedies, func(a, b findings.Remedy) int { return cmp.Compare(pain(&a), pain(&b)) })
+	return w
+}
+
+// propose lists the fixes that could help under the pool's rule.
+func (t *trial) propose(who *findings.Who) (list []findings.Remedy) {
+	logged := t.Logged
+	allOversize := logged.RefusedCalls > 0 && logged.Causes.Oversize.Calls == logged.RefusedCalls
+	situation := remedy.Situation{WaitingHelps: !timeline.Daily(t.Binding.Budget) && !allOversize, UsualInput: t.usualInput(), RoundUp: stats.RoundUp}
+	for _, b := range t.Model.Enforced {
+		if b == t.Binding.Budget || t.Budgets[b].Ask != nil {
+			situation.Meters = append(situation.Meters, t.Model.Rule.Meter(b))
+		}
+		if limit := t.Model.Limits[b].Latest(); (b == record.TPM || b == record.ITPM) && logged.Causes.OversizeBy[b] > 0 {
+			situation.OutgrownLimit = min(cmp.Or(situation.OutgrownLimit, limit), limit)
+		}
+	}
+	if logged.Caps.N > 0 {
+		situation.LongAnswer = max(logged.CappedOutputs.Quantiles(0.99)[0], 1)
+	}
+	if who != nil && who.Services != nil {
+		situation.Services = who.Services.Used
+	}
+	for _, r := range remedy.Table {
+		if fix := (findings.Fix{Kind: r.Kind}); r.Propose(&situation, &fix) {
+			list = append(list, findings.Remedy{Fix: fix})
+		}
+	}
+	return list
+}
+
+func (t *trial) usualInput() int64 {
+	var inputs stats.Tally
+	for c := range calls.Each(t.sampled.Calls.All()) {
+		if c.Resent > 0 && c.Share > 0 {
+			inputs.Add(c.Input, c.Count())
+		}
+	}
+	return inputs.Quantiles(0.75)[0]
+}
+
+// try replays one fix.
+func (t *trial) try(fix findings.Fix) findings.Remedy {
+	r, wanted, clients := remedy.Of(fix.Kind), t.sampled, t.unchanged
+	if r.Edit != nil {
+		edited := calls.Keep(t.Room, wanted.Under(fix).Calls.All())
+		defer edited.Release()
+		wanted = wanted.With(edited.Within)
+	} else {
+		clients = replay.Clients{} // a fix to the clients takes the place of their retries
+	}
+	clients = clients.Under(r, t.Logged, remedy.DefaultMaxWait)
+	outcome := replay.Run(wanted.Calls.All(), replay.Setup{Provider: replay.ProviderOf(t.Model), Clients: clients})
+	return findings.Remedy{Fix: fix, Effect: outcome.Effect(t.Logged.Len()), AskAfter: t.asksAfter(r, wanted, clients)}
+}
+
+// pain weighs what a remedy leaves, in failed calls.
+func pain(r *findings.Remedy) float64 {
+	const perRefusal, perMinuteWaited = 0.05, 0.1
+	return float64(r.FailedCalls) + perRefusal*float64(r.RefusedCalls) + perMinuteWaited*float64(r.Waits.TotalMS)/60_000 + remedy.Of(r.Kind).Harm*float64(r.ChangedCalls)
+}
+
+// helps reports whether a remedy lowers the ask, the failures or the refusals by more than a replay's noise.
+func (t *trial) helps(r *findings.Remedy, baseline *findings.Effect) bool {
+	const more, fewer, slightlyFewer = 1.1, 0.9, 0.95
+	below := func(after, before int64, share float64) bool { return float64(after) < share*float64(before) }
+	row := remedy.Of(r.Kind)
+	if row.MostChanged > 0 && r.ChangedShare > row.MostChanged || float64(r.FailedCalls) > more*float64(baseline.FailedCalls) {
+		return false
+	}
+	for b, after := range r.AskAfter {
+		if after == nil || below(*after, *t.Budgets[b].Ask, slightlyFewer) {
+			return true
+		}
+	}
+	if row.Edit != nil {
+		return below(r.FailedCalls, baseline.FailedCalls, fewer) || below(r.RefusedCalls, baseline.RefusedCalls, fewer)
+	}
+	// A limiter that only fails calls sooner has cured nothing.
+	return below(r.FailedCalls, baseline.FailedCalls, slightlyFewer) ||
+		r.FailedCalls <= baseline.FailedCalls && r.RefusedCalls+r.FailedCalls < int64(fewer*float64(baseline.RefusedCalls))
+}
+
+// curve gives the refused share as one budget's limit rises to what is required, with the others out of the way.
+func (t *trial) curve() (record.Budget, []findings.CurvePoint) {
+	const steps = 6
+	b := t.Binding.Budget
+	if t.Budgets[b] == nil {
+		b = t.Binding.Next
+	}
+	r := t.Budgets[b]
+	if r == nil || r.Limit == nil || r.Required == nil || *r.Required <= *r.Limit {
+		return record.NoBudget, nil
+	}
+	var curve []findings.CurvePoint
+	for i := range int64(steps) {
+		limit := *r.Limit + (*r.Required-*r.Limit)*i/steps
+		if i > 0 && limit == curve[len(curve)-1].Limit {
+			continue
+		}
+		setup := replay.Setup{Provider: alone(t.Model.Rule.Meter(b), limit), Clients: t.unchanged}
+		setup.RefusalsCount = t.Model.Rule.RefusalsCount
+		curve = append(curve, findings.CurvePoint{Limit: limit, RefusedShare: replay.Run(t.sampled.Calls.All(), setup).RefusedShare(t.Logged.Len())})
+	}
+	if curve = append(curve, findings.CurvePoint{Limit: *r.Required}); r.Ask != nil && *r.Ask > *r.Required {
+		curve = append(curve, findings.CurvePoint{Limit: *r.Ask})
+	}
+	return b, curve
+}

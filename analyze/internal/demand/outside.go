@@ -1,0 +1,175 @@
+package demand
+
+import (
+	"math"
+	"sort"
+
+	"github.com/ratelog/ratelog/analyze/internal/calls"
+	"github.com/ratelog/ratelog/analyze/internal/metering"
+	"github.com/ratelog/ratelog/analyze/internal/stats"
+	"github.com/ratelog/ratelog/analyze/internal/timeline"
+	"github.com/ratelog/ratelog/instrument/record"
+)
+
+// Outside is what traffic outside the logs wanted of one budget. It joins the demand
+// as calls of about our own size, spread evenly through each minute.
+type Outside struct {
+	// Wanted is what it took, and what it was probably refused.
+	Wanted  int64
+	budget  record.Budget
+	spreads []spread
+}
+
+// A spread is an amount in equal pieces, the first at from and the last before to.
+type spread struct {
+	from, to, pieces int64
+	// before is the sum of the earlier spreads, so that rounding the pieces loses nothing.
+	amount, before float64
+}
+
+const (
+	// A piece is at most largestPiece of the limit, unless that would make more than mostPieces in a minute.
+	largestPiece, mostPieces = 0.1, 240
+	// leastServed bounds how much more than it took outside traffic can have wanted: four times.
+	leastServed = 0.25
+)
+
+func newOutside(logged *calls.Calls, b record.Budget, taken *metering.Outside) *Outside {
+	o := &Outside{budget: b}
+	piece := max(min(taken.OwnCharge, largestPiece*taken.Limit), 1)
+	covered, before := logged.First, 0.0
+	for i, amount := range wanted(logged.Minutes, taken.Minutes) {
+		// A minute's first reading can close an interval that began minutes before.
+		m := taken.Minutes[i]
+		to := min((m.Index+1)*timeline.Minute, logged.Last+1)
+		from := max(min(m.Index*timeline.Minute, to-int64(m.Seconds*1e9)), covered)
+		if pieces := min(stats.Ceil(amount/piece), mostPieces); pieces > 0 {
+			o.spreads = append(o.spreads, spread{from, to, pieces, amount, before})
+			before += amount
+		}
+		covered, o.Wanted = to, o.Wanted+stats.Round(amount)
+	}
+	return o
+}
+
+// wanted estimates what outside traffic asked for in each minute. It was refused too:
+// at least it lost what we lost for good, and at most it never retried and lost what we
+// were refused at first. Between those, it is taken to have wanted what it takes when
+// nothing is refused.
+func wanted(ours calls.Minutes, taken []metering.OutsideMinute) []float64 {
+	least, most := make([]float64, len(taken)), make([]float64, len(taken))
+	var calm stats.Moments
+	for i, m := range taken {
+		for len(ours) > 0 && ours[0].Index < m.Index-1 {
+			ours = ours[1:]
+		}
+		var all, refused, lost float64
+		for k := 0; k < len(ours) && ours[k].Index <= m.Index+1; k++ {
+			all, refused, lost = all+ours[k].Demand[calls.RawTokens], refused+ours[k].RefusedTokens, lost+ours[k].LostTokens
+		}
+		all = max(all, 1)
+		least[i], most[i] = m.Taken/max(1-lost/all, leastServed), m.Taken/max(1-refused/all, leastServed)
+		if refused == 0 {
+			calm.Add(m.Taken)
+		}
+	}
+	for i := range least {
+		least[i] = max(math.Sqrt(least[i]*most[i]), min(calm.Mean(), most[i]))
+	}
+	return least
+}
+
+// pieces walks through the pieces of some spreads.
+type pieces struct {
+	spreads []spread
+	next    int64
+	// at is the next piece's time, or math.MaxInt64 after the last.
+	at int64
+}
+
+// seek moves on to the first piece at or after that time.
+func (p *pieces) seek(at int64) {
+	if n := sort.Search(len(p.spreads), func(i int) bool { return p.spreads[i].to > at }); n > 0 {
+		p.spreads, p.next = p.spreads[n:], 0
+	}
+	for p.locate(); p.at < at; {
+		p.advance()
+	}
+}
+
+func (p *pieces) locate() {
+	if p.at = math.MaxInt64; len(p.spreads) > 0 {
+		s := &p.spreads[0]
+		p.at = s.from + (s.to-s.from)*p.next/s.pieces
+	}
+}
+
+func (p *pieces) advance() {
+	if p.next++; p.next == p.spreads[0].pieces {
+		p.spreads, p.next = p.spreads[1:], 0
+	}
+	p.locate()
+}
+
+func (p *pieces) amount() int32 {
+	s := &p.spreads[0]
+	each := s.amount / float64(s.pieces)
+	return stats.Clamp32(int64(s.before+each*float64(p.next+1)+0.5) - int64(s.before+each*float64(p.next)+0.5))
+}
+
+// beside returns a source of other calls and this traffic, in one order.
+func (o *Outside) beside(others calls.Source) calls.Source {
+	return func(spans timeline.Spans) calls.Stream {
+		return calls.Streamed(func(add func(*calls.Call) bool) {
+			if len(spans) == 0 {
+				return
+			}
+			ahead, p := spans, pieces{spreads: o.spreads}
+			piece := calls.Call{Flags: calls.Outside, Cause: o.budget, Weight: 1, Share: 1}
+			p.seek(ahead[0].From)
+			// addBefore adds the pieces that are within the spans and before that time.
+			addBefore := func(at int64) {
+				for p.at < at {
+					if p.at <= ahead[0].To {
+						if piece.At, piece.Input = p.at, p.amount(); piece.Input > 0 {
+							add(&piece)
+						}
+						p.advance()
+					} else if ahead = ahead[1:]; len(ahead) > 0 {
+						p.seek(ahead[0].From)
+					} else {
+						p.at = math.MaxInt64
+					}
+				}
+			}
+			for c := range calls.Each(others(spans)) {
+				if addBefore(c.At); !add(c) {
+					return
+				}
+			}
+			addBefore(math.MaxInt64)
+		})
+	}
+}
+
+// ceilings bounds the traffic in any 60 s by the most that each spread can put in them.
+func (o *Outside) ceilings() (list ceilings) {
+	// Any 60 s that end in a minute lie within it and the one before, so they hold no more
+	// than the highest rate in those two gives, and one more piece of each spread.
+	var rates, extras []float64
+	for _, s := range o.spreads {
+		perMinute, piece := s.amount*float64(timeline.Minute)/float64(max(s.to-s.from, 1)), s.amount/float64(s.pieces)+1
+		for index := timeline.Index(s.from, timeline.Minute); index <= timeline.Index(s.to-1, timeline.Minute)+1; index++ {
+			i := len(list)
+			for i > 0 && list[i-1].index >= index {
+				i--
+			}
+			if i == len(list) {
+				list, rates, extras = append(list, ceiling{index: index}), append(rates, 0), append(extras, 0)
+			}
+			rates[i], extras[i] = max(rates[i], perMinute), extras[i]+piece
+			list[i].most = rates[i] + extras[i]
+		}
+	}
+	return list
+}

@@ -1,0 +1,112 @@
+package headers
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ratelog/ratelog/analyze/internal/attempts"
+	"github.com/ratelog/ratelog/analyze/internal/timeline"
+	"github.com/ratelog/ratelog/internal/provider"
+	"github.com/ratelog/ratelog/internal/table"
+)
+
+// A doubt watches for the first stretch of readings that the rule's meter misses.
+// Quiet stretches fit any meter, so the start of a log need not be where it shows.
+type doubt struct {
+	meter      *provider.Meter
+	configured int64
+	// The stretch began at from.
+	from int64
+	score
+}
+
+// A score sums how far a meter is out, over the intervals that test it.
+type score struct{ misses, intervals float64 }
+
+func (s score) miss() float64 { return s.misses / max(s.intervals, 1) }
+
+const (
+	// A stretch of so many intervals that the meter misses by more than acceptedMiss raises a doubt.
+	stretchIntervals = 500
+	acceptedMiss     = 0.02
+	// trialIntervals is how many intervals the rivals are then held against.
+	trialIntervals = 2000
+	// A rival is believed if it is all but exact on a few intervals, or near on many,
+	exactMiss, exactIntervals = 0.01, 3
+	nearMiss, nearIntervals   = 0.25, 20
+	// and misses by less than this share of what the rule does.
+	clearlyBetter = 0.6
+	// A rival that differs more from the rule must miss by less than this share of a simpler one.
+	tie = 0.9
+	// Once any window has turned over, meters that all miss by hopelessMiss will go on missing.
+	hopelessMiss, hopelessIntervals, hopelessAfter = 0.3, 40, 5 * timeline.Minute
+	// warmUp is how long before a trial the meters are given our charges: a window, and a bucket's refill.
+	warmUp = 2 * timeline.Minute
+)
+
+func (d *doubt) raised() bool { return d.miss() > acceptedMiss }
+
+func (d *doubt) add(intervals []interval) {
+	for i := range intervals {
+		if d.intervals == stretchIntervals {
+			if d.raised() {
+				return
+			}
+			d.from, d.score = intervals[i].start, score{}
+		}
+		if iv := &intervals[i]; iv.tests() {
+			d.misses, d.intervals = d.misses+iv.miss(), d.intervals+1
+		}
+	}
+}
+
+// bestMeter returns the rival that the readings clearly show, if there is one.
+func (d *doubt) bestMeter(ctx context.Context, pool *attempts.Pool) (provider.Meter, bool) {
+	meters := slices.DeleteFunc(append([]provider.Meter{*d.meter}, d.meter.Rivals()...), func(m provider.Meter) bool { return !followable(&m) })
+	scores, best := d.try(ctx, pool, meters), 0
+	for i, s := range scores {
+		if s.misses < tie*scores[best].misses {
+			best = i
+		}
+	}
+	s := scores[best]
+	fits := s.intervals >= exactIntervals && s.miss() < exactMiss || s.intervals >= nearIntervals && s.miss() < nearMiss
+	return meters[best], fits && s.miss() < clearlyBetter*scores[0].miss()
+}
+
+// try holds meters against the readings from the doubted stretch on. The first is the rule's.
+func (d *doubt) try(ctx context.Context, pool *attempts.Pool, meters []provider.Meter) []score {
+	scores, followers, intervals := make([]score, len(meters)), make([]*follower, len(meters)), make([][]interval, len(meters))
+	for i := range meters {
+		followers[i] = newFollower(&meters[i])
+	}
+	limitReader, began := newLimitReader(d.meter.Budget, d.configured), int64(0)
+	for batch := range pool.Batches(ctx) {
+		limits, times := limitReader.read(batch), batch.Column(table.Time)
+		from, _ := slices.BinarySearch(times, d.from-warmUp)
+		if from == len(times) {
+			continue
+		}
+		// Which readings close an interval depends on the limits alone, so the lists line up.
+		for i, f := range followers {
+			intervals[i] = f.follow(batch, limits, from)
+		}
+		for k, own := range intervals[0] {
+			if own.start < d.from || !own.tests() || slices.ContainsFunc(intervals, func(list []interval) bool { return list[k].unknown }) {
+				continue
+			}
+			for i := range scores {
+				scores[i].misses, scores[i].intervals = scores[i].misses+intervals[i][k].miss(), scores[i].intervals+1
+			}
+			if began == 0 {
+				began = own.start
+			}
+			hopeless := scores[0].intervals >= hopelessIntervals && own.end-began > hopelessAfter &&
+				!slices.ContainsFunc(scores, func(s score) bool { return s.miss() < hopelessMiss })
+			if hopeless || scores[0].intervals == trialIntervals {
+				return scores
+			}
+		}
+	}
+	return scores
+}

@@ -147,28 +147,14 @@ func (r *Record) Conclude(outer *Record) {
 
 // Judge settles how the attempt ended. Its source must be canonical.
 func (r *Record) Judge() {
-	if !r.stated && r.Status == 429 && r.text == "" && len(r.headers) == 0 && r.Exhausted.Metered() {
-		r.Outcome, r.stated = record.Throttled, true
+	claim := Claim{Exhausted: r.Exhausted, Status: r.Status, Failed: r.failed, Answered: r.Usage.Output.Or(0) > 0}
+	if r.stated {
+		claim.Outcome, claim.Unserved = r.Outcome, r.Outcome == record.UnknownOutcome
 	}
-	if !r.stated || r.Outcome.Refused() && r.Exhausted == record.NoBudget || len(r.headers) > 0 {
-		e := provider.Evidence{Provider: r.Provider, Status: r.Status, Text: r.text, Header: Lookup(r.headers), At: r.Start.Add(r.Duration)}
-		v := provider.Classify(e)
-		switch named := r.Exhausted != record.NoBudget && r.Exhausted != record.UnknownBudget; {
-		case r.stated:
-		case named && (r.Status == 0 || r.Status == 429) && v.Outcome != record.Oversize:
-			r.Outcome = record.Throttled
-		case r.Status == 0 && (!r.failed || v.Outcome == record.UnknownOutcome && r.Usage.Output.Or(0) > 0):
-			r.Outcome = record.OK // what failed came after the answer
-		default:
-			r.Outcome = v.Outcome
-		}
-		r.Exhausted, r.Requested, r.RetryAfterMS = cmp.Or(r.Exhausted, v.Exhausted), cmp.Or(r.Requested, v.Requested), cmp.Or(r.RetryAfterMS, v.RetryAfterMS)
-		if r.Readings == (record.Readings{}) {
-			r.Readings = v.Readings
-		}
-	}
-	if r.Exhausted = cmp.Or(r.Exhausted, record.UnknownBudget); !r.Outcome.Refused() {
-		r.Exhausted = record.NoBudget
+	if r.Outcome = claim.Obvious(); r.Outcome == record.UnknownOutcome || len(r.headers) > 0 || r.text != "" && !r.stated {
+		v := provider.Classify(provider.Evidence{Provider: r.Provider, Status: r.Status, Text: r.text, Header: Lookup(r.headers), At: r.Start.Add(r.Duration)})
+		r.Outcome, r.Exhausted = claim.Judge(&v)
+		r.Requested, r.RetryAfterMS, r.Readings = cmp.Or(r.Requested, v.Requested), cmp.Or(r.RetryAfterMS, v.RetryAfterMS), cmp.Or(r.Readings, v.Readings)
 	}
 	if r.Outcome != record.OK && r.Usage.Input.Or(0)+r.Usage.Output.Or(0) == 0 {
 		r.Usage = record.Usage{} // some tools write zeros for a call that has no usage

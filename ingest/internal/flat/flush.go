@@ -159,17 +159,12 @@ type evidence struct {
 	texts          [5]int64
 }
 
-// obvious holds the outcome of a row with no error text, by its status (none, 200
-// or 429), stated outcome and budget, where those settle it.
+// obvious holds each Claim.Obvious by status (none, 200 or 429), stated outcome and budget.
 var obvious = func() (o [3][record.NumOutcomes][record.NumBudgets]record.Outcome) {
-	o[0][0][record.NoBudget], o[1][0][record.NoBudget] = record.OK, record.OK
-	for b := range record.Budget(record.NumBudgets) {
-		if b != record.NoBudget && b != record.UnknownBudget {
-			o[0][0][b], o[2][0][b] = record.Throttled, record.Throttled
-		}
-		for stated := record.OK; int(stated) < record.NumOutcomes; stated++ {
-			if stated.Refused() == (b != record.NoBudget) {
-				o[0][stated][b], o[1][stated][b], o[2][stated][b] = stated, stated, stated
+	for i, status := range [...]int{0, 200, 429} {
+		for stated := range record.Outcome(record.NumOutcomes) {
+			for b := range record.Budget(record.NumBudgets) {
+				o[i][stated][b] = dialect.Claim{Outcome: stated, Exhausted: b, Status: status}.Obvious()
 			}
 		}
 	}
@@ -197,23 +192,11 @@ func (s *Sink) settleOutcomes() {
 		}
 		e.texts[3], e.texts[4] = max(unexplained-status, 0), max(unexplained-stated, 0)
 		v := s.classify(e, row)
-		outcome, named := v.Outcome, record.Budget(budgets[row])
-		switch silent := e.texts == [5]int64{}; {
-		case stated > 0:
-			outcome = record.Outcome(stated)
-		case stated == unexplained:
-			if outcome == record.OK {
-				outcome = record.UnknownOutcome
-			}
-		case silent && (status == 0 || status == 429) && obvious[status/200][0][named] != 0:
-			outcome = obvious[status/200][0][named]
-		case silent && status == 0:
-			outcome = record.OK
-		}
-		if budgets[row] = 0; outcome.Refused() {
-			budgets[row] = int64(cmp.Or(named, v.Exhausted, record.UnknownBudget))
-		}
-		outcomes[row], statuses[row] = int64(outcome), e.status
+		outcome, budget := dialect.Claim{
+			Outcome: record.Outcome(max(stated, 0)), Exhausted: record.Budget(budgets[row]), Status: int(e.status),
+			Failed: e.texts != [5]int64{} || stated == unexplained, Unserved: stated == unexplained, Answered: s.cells(table.Output)[row] > 1,
+		}.Judge(v)
+		outcomes[row], budgets[row], statuses[row] = int64(outcome), int64(budget), e.status
 		if len(s.headers) > 0 || e.texts != [5]int64{} {
 			s.fillFigures(row, v)
 		}

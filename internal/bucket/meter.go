@@ -181,6 +181,10 @@ func (m *Meter) advance(at int64) {
 }
 
 func (m *Meter) catchUp(at int64) {
+	if m.Algorithm == TokenBucket && m.pending.Len() == 0 {
+		m.refill(at)
+		return
+	}
 	at = max(at, m.now)
 	for m.pending.Due(at) {
 		due, s := m.pending.Pop()
@@ -190,17 +194,21 @@ func (m *Meter) catchUp(at int64) {
 	m.elapse(at)
 }
 
+// refill moves a bucket on. Whether it fills up falls at random, so there is no branch on that.
+func (m *Meter) refill(at int64) {
+	bits, rested := int64(math.Float64bits(m.used-float64(at-m.now)*m.rate)), m.rested
+	if bits <= 0 {
+		bits, rested = 0, at
+	}
+	m.used, m.rested, m.now = math.Float64frombits(uint64(bits)), rested, at
+}
+
 func (m *Meter) elapse(at int64) {
 	switch m.Algorithm {
-	case TokenBucket:
-		m.used -= float64(at-m.now) * m.rate
-		fallthrough
-	case InFlight:
-		if m.used <= 0 {
-			m.used = 0
-			if m.pending.Len() == 0 {
-				m.rested = at
-			}
+	case TokenBucket, InFlight:
+		rested := m.rested
+		if m.refill(at); m.pending.Len() > 0 {
+			m.rested = rested
 		}
 	case Sliding:
 		m.used -= m.taken.expire(at - m.window)

@@ -40,8 +40,7 @@ func records[T any](data []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/sizeOf[T]())
 }
 
-// PageLen returns the number of records in each page but the last.
-func (a *Array[T]) PageLen() int { return pageBytes / sizeOf[T]() }
+func (a *Array[T]) pageLen() int { return pageBytes / sizeOf[T]() }
 
 // Len returns the number of records.
 func (a *Array[T]) Len() int { return a.len }
@@ -78,8 +77,8 @@ func (a *Array[T]) addPage() {
 
 // At returns a record to read or change, until the next call.
 func (a *Array[T]) At(i int) *T {
-	page, size := &a.pages[i/a.PageLen()], sizeOf[T]()
-	offset := i % a.PageLen() * size
+	page, size := &a.pages[i/a.pageLen()], sizeOf[T]()
+	offset := i % a.pageLen() * size
 	if page.mem != nil {
 		return &records[T](page.mem[offset:][:size])[0]
 	}
@@ -106,27 +105,20 @@ func (a *Array[T]) Finish() *Array[T] {
 
 var scratchPages = sync.Pool{New: func() any { return new([]byte) }}
 
-// Pages yields those pages, which must not be changed or kept.
-func (a *Array[T]) Pages(numbers iter.Seq[int]) iter.Seq[[]T] {
+// Range yields the records from one place up to another, a page's at a time. They must not be changed or kept.
+func (a *Array[T]) Range(from, to int) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
 		scratch := scratchPages.Get().(*[]byte)
 		defer scratchPages.Put(scratch)
-		for i := range numbers {
-			page := records[T](a.spool.Get(a.pages[i], scratch))
-			if page == nil || !yield(page[:min(len(page), a.len-i*a.PageLen())]) {
+		for at, pageLen, size := from, a.pageLen(), sizeOf[T](); at < to; {
+			first := at % pageLen
+			n := min(pageLen-first, to-at)
+			some := records[T](a.spool.Get(a.pages[at/pageLen].Slice(first*size, (first+n)*size), scratch))
+			if at += n; some == nil || !yield(some) {
 				return
 			}
 		}
 	}
-}
-
-// From yields the pages from that one on.
-func (a *Array[T]) From(first int) iter.Seq[[]T] {
-	return a.Pages(func(yield func(int) bool) {
-		for i := first; i < len(a.pages) && yield(i); {
-			i++
-		}
-	})
 }
 
 // Release leaves the array's pages to later arrays. The array must not be used again.

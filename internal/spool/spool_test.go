@@ -47,7 +47,7 @@ func TestArrayKeepsChangesWhereverItsPagesAre(t *testing.T) {
 				a.At(int(i/2)).b++
 			}
 			i := int64(0)
-			for page := range a.Finish().From(0) {
+			for page := range a.Finish().Range(0, n) {
 				for _, got := range page {
 					if want := (record{a: i, b: 2 * min(max(n/2-i, 0), 1)}); got != want {
 						t.Fatalf("budget %d, round %d: got %v, want %v", budget, round, got, want)

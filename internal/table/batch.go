@@ -96,16 +96,30 @@ func (b *Batch) extend(f Field) {
 func (b *Batch) Has(f Field) bool { return len(b.columns[f]) > 0 }
 
 // SetID sets an identifier field of one row. It does not keep text.
-func (b *Batch) SetID(f Field, row int, text []byte) {
-	if len(text) == 0 {
-		return
+func (b *Batch) SetID(f Field, row int, text []byte) { b.SetIDs(f, row, [][]byte{text}) }
+
+// SetIDs is SetID for the rows from first on. An empty text leaves its row as it is.
+func (b *Batch) SetIDs(f Field, first int, texts [][]byte) {
+	ids := b.Column(f)
+	for i, text := range texts {
+		if len(text) > 0 {
+			ids[first+i] = int64(hash(text))
+		}
 	}
-	b.Column(f)[row] = int64(hash(text))
 	if b.table.keepText || f == Request {
-		b.texts[f-firstID].set(row, text)
+		for i, text := range texts {
+			if len(text) > 0 {
+				b.texts[f-firstID].set(first+i, text)
+			}
+		}
 	}
 	if f == Conversation {
-		b.nameConversation(row, text)
+		places := b.Column(conversationName)
+		for i, text := range texts {
+			if len(text) > 0 {
+				places[first+i] = b.names.place(ids, places, first+i, text)
+			}
+		}
 	}
 }
 

@@ -20,20 +20,22 @@ type nameLog struct {
 
 // add returns the offset of a name, plus one.
 func (l *nameLog) add(name []byte) int64 {
+	if len(name) > maxText {
+		name = appendText(nil, name)
+	}
 	at := len(l.text)
-	l.text = appendText(append(l.text, 0), name)
-	l.text[at] = byte(len(l.text) - at - 1)
+	l.text = append(append(l.text, byte(len(name))), name...)
 	return int64(at) + 1
 }
 
-func (b *Batch) nameConversation(row int, text []byte) {
-	ids, places := b.Column(Conversation), b.Column(conversationName)
-	earlier := &b.names.rows[uint64(ids[row]>>1)%uint64(len(b.names.rows))]
+// place returns the offset, plus one, of the conversation in a row of ids. places holds those of the earlier rows.
+func (l *nameLog) place(ids, places []int64, row int, name []byte) int64 {
+	earlier := &l.rows[uint64(ids[row]>>1)%uint64(len(l.rows))]
 	if other := int(*earlier); other < row && ids[other] == ids[row] {
-		places[row] = places[other]
-		return
+		return places[other]
 	}
-	places[row], *earlier = b.names.add(text), uint16(row)
+	*earlier = uint16(row)
+	return l.add(name)
 }
 
 // storeNames adds the request ids, now that each row's outcome is known, and stores the block.
@@ -85,7 +87,7 @@ func (s *Selection) Name(f Field, id ID, from int64) string {
 				if name == nil {
 					return ""
 				}
-				return string(name[1:][:name[0]])
+				return Printable(string(name[1:][:name[0]]))
 			}
 		}
 	}

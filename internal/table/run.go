@@ -48,9 +48,9 @@ func (b *Batch) packRun(r *run, rows []int32) {
 		if !b.Has(f) {
 			continue
 		}
-		if least, most := gather(b.gathered, b.Column(f), rows); least != 0 || most != 0 {
+		if varying := gather(b.gathered, b.Column(f), rows); varying != 0 || b.gathered[0] != 0 {
 			r.fields |= 1 << f
-			b.packed = appendPacked(b.packed, b.gathered, least, most)
+			b.packed = appendPacked(b.packed, b.gathered, varying)
 		}
 	}
 	for f := firstID; f <= lastID && b.table.keepText; f++ {
@@ -64,7 +64,7 @@ func (b *Batch) packRun(r *run, rows []int32) {
 			end += int64(len(texts.get(int(row))))
 			b.gathered[i] = end
 		}
-		b.packed = appendPacked(b.packed, b.gathered, 0, end)
+		b.packed = appendPacked(b.packed, b.gathered, end)
 		for _, row := range rows {
 			b.packed = append(b.packed, texts.get(int(row))...)
 		}

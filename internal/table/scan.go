@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"time"
 )
 
 const (
@@ -24,6 +25,7 @@ type Selection struct {
 	since, until int64
 	fields       fieldSet
 	rows         int64
+	last         int64 // of any run
 	// keepRepeats is set while runs are merged, so that each reading still counts them.
 	keepRepeats bool
 }
@@ -36,7 +38,7 @@ func (t *Table) Select(sources []SourceID, since, until int64) *Selection {
 		for i := range t.runs[id] {
 			r := &t.runs[id][i]
 			if s.fields |= r.fields; r.last >= s.since && r.first < s.until {
-				s.runs, s.rows = append(s.runs, r), s.rows+int64(r.rows)
+				s.runs, s.rows, s.last = append(s.runs, r), s.rows+int64(r.rows), max(s.last, r.last)
 			}
 		}
 	}
@@ -51,6 +53,14 @@ func (s *Selection) Has(f Field) bool { return s.fields.has(f) }
 
 // MostRows returns a bound on the number of rows.
 func (s *Selection) MostRows() int64 { return s.rows }
+
+// MostMinutes returns a bound on the number of calendar minutes that have a row.
+func (s *Selection) MostMinutes() int {
+	if len(s.runs) == 0 {
+		return 0
+	}
+	return int(min(s.rows, (s.last-s.runs[0].first)/int64(time.Minute)+2))
+}
 
 // mergers spares the collector when thousands of small pools are each read several times.
 var mergers = sync.Pool{New: func() any { return new(merger) }}

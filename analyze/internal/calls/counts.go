@@ -52,25 +52,18 @@ func (b *builder) count() {
 		if c.Input|c.Output < 0 {
 			markUnknown(c)
 		}
-		t := findings.Totals{Calls: 1, Attempts: 1, InputTokens: int64(c.Input), OutputTokens: int64(c.Output), CacheReadTokens: int64(c.CacheRead)}
-		if c.Is(Served) {
-			b.countServed(c)
-			t.CallsWithoutUsage = int64(stats.OneIf(c.Is(NoInput | NoOutput)))
-		}
-		if d.chain != nil {
-			t.Attempts, t.ThrottledAttempts, t.FailedCalls = int64(d.chain.attempts), int64(d.chain.refusals), int64(stats.OneIf(!c.Is(Served)))
-			b.countRefused(c)
-		}
-		b.Totals.Add(t)
+		addTo(&b.Totals, c, d.chain)
+		b.countServed(c)
+		b.countRefused(c)
 		b.cacheWritten += int64(d.cacheWrite)
 		if c.Weight != 1 {
-			b.countWeighted(t, c.Weight)
+			b.countWeighted(c, d.chain)
 		}
 		if c.Is(Paced) {
 			b.Queued.Add(d.queuedMS, 1)
 		}
 		if d.chain != nil && d.chain.setAside() {
-			b.SetAside.Add(findings.Totals{Calls: 1, ThrottledAttempts: t.ThrottledAttempts, FailedCalls: 1})
+			addTo(&b.SetAside, c, d.chain)
 			if c.Is(Watched) {
 				b.watch(c, d, FromNothing)
 			}
@@ -98,7 +91,21 @@ func markUnknown(c *Call) {
 	}
 }
 
+// addTo adds a call as it was recorded. ch is its chain, or nil.
+func addTo(t *findings.Totals, c *Call, ch *chain) {
+	t.Calls, t.Attempts = t.Calls+1, t.Attempts+1
+	t.InputTokens, t.OutputTokens, t.CacheReadTokens = t.InputTokens+int64(c.Input), t.OutputTokens+int64(c.Output), t.CacheReadTokens+int64(c.CacheRead)
+	t.FailedCalls += int64(stats.OneIf(!c.Is(Served)))
+	t.CallsWithoutUsage += int64(stats.OneIf(c.Is(Served)) & stats.OneIf(c.Is(NoInput|NoOutput)))
+	if ch != nil {
+		t.Attempts, t.ThrottledAttempts = t.Attempts+int64(ch.attempts-1), t.ThrottledAttempts+int64(ch.refusals)
+	}
+}
+
 func (n *Counts) countServed(c *Call) {
+	if !c.Is(Served) {
+		return
+	}
 	n.WithInput, n.Input = n.WithInput+int64(stats.OneIf(!c.Is(NoInput))), n.Input+int64(c.Input)
 	n.cached, n.largeInput = n.cached+int64(min(c.CacheRead, c.Input)), n.largeInput+int64(stats.OneIf(c.Input > largeInput))
 	if c.Is(NoOutput) {
@@ -124,10 +131,12 @@ func (n *Counts) countRefused(c *Call) {
 	}
 }
 
-func (n *Counts) countWeighted(t findings.Totals, weight float32) {
+func (n *Counts) countWeighted(c *Call, ch *chain) {
+	var t findings.Totals
+	addTo(&t, c, ch)
 	n.Sampled = true
 	for i, count := range weighable(&t) {
-		n.weighted[i] += float64(*count) * float64(weight-1)
+		n.weighted[i] += float64(*count) * float64(c.Weight-1)
 	}
 }
 

@@ -88,11 +88,10 @@ func (l Minutes) Figures(measure record.Budget, period timeline.Period) *finding
 	values := l.values(measure)
 	most := slices.Max(values)
 	f := &findings.Minutes{Max: stats.Round(most), MaxAt: period.Time(l[slices.Index(values, most)].Start()), Count: l.spanned()}
-	slices.Sort(values)
 	at := func(q float64) int64 {
 		empty := f.Count - int64(len(values))
 		if rank := stats.NearestRank(q, f.Count); rank > empty {
-			return stats.Round(values[rank-empty-1])
+			return stats.Round(stats.Ranked(values, rank-empty))
 		}
 		return 0
 	}

@@ -2,6 +2,7 @@ package calls
 
 import (
 	"context"
+	"math/bits"
 
 	"github.com/ratelog/ratelog/analyze/internal/attempts"
 	"github.com/ratelog/ratelog/analyze/internal/index"
@@ -63,7 +64,7 @@ func (l *Links) Release() { l.chains.Release() }
 // Link finds the calls among a pool's attempts. The rule only suggests what a
 // provider's "Requested" figure may count. watched is as Watch.Attempt.
 func Link(ctx context.Context, pool *attempts.Pool, rule *provider.Rule, in *spool.Spool, watched int64) *Links {
-	l := &linker{loose: looseRetries{rule: rule}, Links: &Links{
+	l := &linker{everUnserved: make([]uint64, 1<<bits.Len64(uint64(pool.MostRows()/64))), loose: looseRetries{rule: rule}, Links: &Links{
 		chains: spool.NewArray[chain](in), isRetry: make([]uint64, pool.MostRows()/64+1),
 		served: new(servedSizes), endings: newEndings(pool), watch: Watch{Attempt: watched, Number: 1},
 	}}
@@ -86,7 +87,10 @@ type linker struct {
 	columns columns
 	// unserved gives the chain of each call id that has not been served so far.
 	unserved index.Index
-	loose    looseRetries
+	// everUnserved has a bit set for each id that has been in unserved. Ids may share one.
+	everUnserved []uint64
+	loose        looseRetries
+	rows         []int32
 }
 
 func (l *linker) count(batch *attempts.Batch) {
@@ -105,10 +109,27 @@ func (l *linker) count(batch *attempts.Batch) {
 	}
 }
 
+// linkable leaves out the rows that are sure to be whole calls, as most are.
+func (l *linker) linkable(ids []int64) []int32 {
+	c, marks := &l.columns, l.everUnserved
+	bitOf := func(id int64) int64 { return id >> 1 & int64(64*len(marks)-1) }
+	for row, id := range ids {
+		marks[bitOf(id)>>6] |= uint64(stats.OneIf(c.outcomes[row] != record.OK)) << (bitOf(id) & 63)
+	}
+	l.rows = pick(l.rows, len(ids), func(row int) bool {
+		id := ids[row]
+		return int(marks[bitOf(id)>>6]>>(bitOf(id)&63)&1)|stats.OneIf(id == 0)|stats.OneIf(c.retries[row] > 1) != 0
+	})
+	l.unserved.Prepare(len(l.rows), func(i int) int64 { return ids[l.rows[i]] })
+	return l.rows
+}
+
 func (l *linker) link() {
 	c := &l.columns
-	for row, id := range c.Column(table.Call) {
-		retries, served := attempts.Count(c.retries[row]), c.outcomes[row] == record.OK
+	ids := c.Column(table.Call)
+	for _, picked := range l.linkable(ids) {
+		row := int(picked)
+		id, retries, served := ids[row], attempts.Count(c.retries[row]), c.outcomes[row] == record.OK
 		var number int
 		var found bool
 		if id != 0 {

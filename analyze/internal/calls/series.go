@@ -53,9 +53,11 @@ func Streamed(produce func(add func(*Call) bool)) Stream {
 // A Series is calls in order of time, kept in a spool. Once it is made, it is safe for concurrent use.
 type Series struct {
 	calls *spool.Array[Call]
-	// pageEnds holds the time of each page's last call.
-	pageEnds []int64
+	// marks holds the time of the first call, and of one in every markEvery from there.
+	marks []int64
 }
+
+const markEvery = 64
 
 // Keep stores a stream, for reading many times. The series is best released.
 func Keep(in *spool.Spool, stream Stream) *Series {
@@ -69,15 +71,10 @@ func Keep(in *spool.Spool, stream Stream) *Series {
 func newSeries(in *spool.Spool) *Series { return &Series{calls: spool.NewArray[Call](in)} }
 
 func (s *Series) append(some []Call) {
-	for pageLen := s.calls.PageLen(); len(some) > 0; {
-		used := s.calls.Len() % pageLen
-		if used == 0 {
-			s.pageEnds = append(s.pageEnds, 0)
-		}
-		n := min(len(some), pageLen-used)
-		s.calls.Append(some[:n]...)
-		s.pageEnds[len(s.pageEnds)-1], some = some[n-1].At, some[n:]
+	for i := len(s.marks)*markEvery - s.calls.Len(); i < len(some); i += markEvery {
+		s.marks = append(s.marks, some[i].At)
 	}
+	s.calls.Append(some...)
 }
 
 // Len returns the number of calls.
@@ -89,23 +86,13 @@ func (s *Series) Release() { s.calls.Release() }
 // Within is the series as a Source.
 func (s *Series) Within(spans timeline.Spans) Stream {
 	return func(yield func([]Call) bool) {
-		ahead := spans
-		wanted := func(yield func(int) bool) {
-			for i := 0; i < len(s.pageEnds) && len(ahead) > 0; i++ {
-				if s.pageEnds[i] >= ahead[0].From && !yield(i) {
+		for _, span := range spans {
+			from := sort.Search(len(s.marks), func(i int) bool { return s.marks[i] >= span.From })
+			to := sort.Search(len(s.marks), func(i int) bool { return s.marks[i] > span.To })
+			for some := range s.calls.Range(max(from-1, 0)*markEvery, min(to*markEvery, s.calls.Len())) {
+				some = some[sort.Search(len(some), func(i int) bool { return some[i].At >= span.From }):]
+				if some = some[:sort.Search(len(some), func(i int) bool { return some[i].At > span.To })]; len(some) > 0 && !yield(some) {
 					return
-				}
-			}
-		}
-		for page := range s.calls.Pages(wanted) {
-			for len(page) > 0 && len(ahead) > 0 {
-				page = page[sort.Search(len(page), func(i int) bool { return page[i].At >= ahead[0].From }):]
-				n := sort.Search(len(page), func(i int) bool { return page[i].At > ahead[0].To })
-				if n > 0 && !yield(page[:n]) {
-					return
-				}
-				if page = page[n:]; len(page) > 0 {
-					ahead = ahead[1:]
 				}
 			}
 		}

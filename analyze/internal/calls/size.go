@@ -11,6 +11,7 @@ import (
 	"github.com/ratelog/ratelog/analyze/internal/stats"
 	"github.com/ratelog/ratelog/analyze/internal/timeline"
 	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/parallel"
 	"github.com/ratelog/ratelog/internal/provider"
 	"github.com/ratelog/ratelog/internal/spool"
 	"github.com/ratelog/ratelog/internal/table"
@@ -26,9 +27,11 @@ func Size(ctx context.Context, pool *attempts.Pool, links *Links, stated *header
 			b.minutes.meters = append(b.minutes.meters, b.meters[budget])
 		}
 	}
+	b.minutes.minutes = make(Minutes, 0, pool.MostMinutes())
 	var stop func()
-	b.nextChains, stop = iter.Pull(links.chains.From(0))
+	b.nextChains, stop = iter.Pull(links.chains.Range(0, links.chains.Len()))
 	defer stop()
+	kept := parallel.NewPipe(b.keep)
 	for batch := range pool.Batches(ctx) {
 		b.slots.closeBefore(batch.Column(table.Time)[0]-links.longestHold, b.Conversations.end)
 		if !b.begin(batch) {
@@ -38,12 +41,13 @@ func Size(ctx context.Context, pool *attempts.Pool, links *Links, stated *header
 		b.slots.assign(b.calls)
 		b.walk()
 		b.dateBack()
-		b.keep()
+		b.calls = kept.Send(b.calls)
 		progress(batch.Len())
 	}
 	b.calls = b.calls[:0]
 	b.held.ReleaseAll(b.pass)
-	b.keep()
+	kept.Send(b.calls)
+	kept.Close()
 	b.slots.closeAll(b.Conversations.end)
 	b.Minutes, b.Peaks = b.minutes.minutes, b.minutes.peaks
 	return b.Calls
@@ -250,7 +254,8 @@ func (b *builder) pass(c *Call) bool {
 	return true
 }
 
-func (b *builder) keep() {
-	b.Series.append(b.calls)
-	b.minutes.add(b.calls)
+// keep stores finished calls. It runs beside the making of the next, and shares nothing with that.
+func (b *builder) keep(calls []Call) {
+	b.Series.append(calls)
+	b.minutes.add(calls)
 }

@@ -78,6 +78,7 @@ func newSlots(e *endings) *slots { return &slots{endings: e, talks: make([]conve
 // assign gives each call the slot of its conversation.
 func (s *slots) assign(calls []Call) {
 	s.opened = s.opened[:0]
+	s.byID.Prepare(len(calls), func(i int) int64 { return int64(calls[i].Conversation) })
 	for i := range calls {
 		c := &calls[i]
 		if c.Conversation == 0 {

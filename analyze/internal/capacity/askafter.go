@@ -31,7 +31,7 @@ func (t *trial) atTargets(sample *calls.Sample) map[record.Budget]int64 {
 }
 
 func (t *trial) atTarget(wanted demand.Demand, b record.Budget, most int64) int64 {
-	return t.newSearch(wanted, t.Model.Rule.Meter(b)).allowing(math.Floor(t.missable()), most, stats.Within[int64](editedTolerance))
+	return search{wanted.Overdrafts(t.Model.Rule.Meter(b))}.allowing(math.Floor(t.missable()), most, stats.Within[int64](editedTolerance))
 }
 
 // pacedAtTarget is the limit at which a limiter serves the target share within its wait.

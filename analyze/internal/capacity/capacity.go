@@ -37,7 +37,7 @@ type Sizer struct {
 	Model  *metering.Model
 	Demand demand.Demand
 	Trend  *trend.Trend
-	// Room holds the calls that a search reads many times.
+	// Room holds the calls that are replayed many times.
 	Room *spool.Spool
 }
 
@@ -93,7 +93,7 @@ func (s *Sizer) budget(b record.Budget) *findings.Budget {
 		r.Required, r.Estimated = new(s.requiredByMinute(meter)), true
 		return r
 	}
-	search := s.newSearch(s.Demand, meter)
+	search := search{s.Demand.Overdrafts(meter)}
 	r.Required = new(search.required(s.guess(meter)))
 	r.Estimated = logged.Sampled || r.Outside != nil || b.CountsTokens() && logged.AnyEstimated()
 	if outOfSight && (s.Model.Rule.Shared || timeline.Daily(b)) {

@@ -4,25 +4,16 @@ import (
 	"slices"
 
 	"github.com/ratelog/ratelog/analyze/internal/calls"
-	"github.com/ratelog/ratelog/analyze/internal/demand"
 	"github.com/ratelog/ratelog/analyze/internal/metering"
 	"github.com/ratelog/ratelog/analyze/internal/replay"
 	"github.com/ratelog/ratelog/analyze/internal/stats"
 	"github.com/ratelog/ratelog/analyze/internal/timeline"
 	"github.com/ratelog/ratelog/internal/provider"
-	"github.com/ratelog/ratelog/internal/spool"
 )
 
 // A search finds the limits at which one budget admits a demand. It replays only the
 // stretches in which a lower limit is overdrawn.
-type search struct {
-	*metering.Overdrafts
-	room *spool.Spool
-}
-
-func (s *Sizer) newSearch(d demand.Demand, m *provider.Meter) search {
-	return search{d.Overdrafts(m), s.Room}
-}
+type search struct{ *metering.Overdrafts }
 
 // alone returns a provider that meters one budget, at that limit.
 func alone(m *provider.Meter, limit int64) replay.Provider {
@@ -49,19 +40,13 @@ func (s search) required(guess float64) int64 {
 // enough is a limit known to do so. The search ends once its bracket is narrow.
 func (s search) allowing(refusals float64, enough int64, narrow func(stats.Bracket[int64]) bool) int64 {
 	bracket, hot := s.bracket(refusals, enough)
-	if narrow(bracket) {
-		return bracket.True
-	}
-	kept := calls.Keep(s.room, s.Calls(hot))
-	defer kept.Release()
-	within := metering.Overdrafts{Calls: kept.Within, Meter: s.Meter}
 	// A limit that fails leaves less to read, which is worth a pass while the steps are large.
 	const largeStep = 0.01
 	narrowedAt := bracket.False
 	return bracket.Bisect(func(limit int64) bool {
-		passes := s.passes(kept.Within(hot), limit, refusals)
+		passes := s.passes(s.Calls(hot), limit, refusals)
 		if !passes && float64(limit-narrowedAt) > largeStep*float64(limit) {
-			hot, narrowedAt = within.At(float64(limit)).Spans, limit
+			hot, narrowedAt = s.At(float64(limit)).Spans, limit
 		}
 		return passes
 	}, narrow).True
@@ -82,8 +67,9 @@ func (s search) bracket(refusals float64, enough int64) (found stats.Bracket[int
 			try(limit, tried.Spans)
 		}
 	}
-	for shrink := 0.9; found.False < 0 && found.True > 0; shrink *= shrink {
-		limit := int64(float64(found.True) * shrink)
+	// Each step down has more to read, so they begin small.
+	for step := 0.07; found.False < 0 && found.True > 0; step = min(1.3*step, 0.5) {
+		limit := int64(float64(found.True) * (1 - step))
 		try(limit, s.At(float64(limit)).Spans)
 	}
 	return found, hot

@@ -79,9 +79,11 @@ func wanted(ours calls.Minutes, taken []metering.OutsideMinute) []float64 {
 	return least
 }
 
-// pieces walks through the pieces of some spreads.
+// pieces walks through the pieces of some spreads that are within some spans, as calls like one.
 type pieces struct {
 	spreads []spread
+	spans   timeline.Spans
+	like    calls.Call
 	next    int64
 	// at is the next piece's time, or math.MaxInt64 after the last.
 	at int64
@@ -117,38 +119,45 @@ func (p *pieces) amount() int32 {
 	return stats.Clamp32(int64(s.before+each*float64(p.next+1)+0.5) - int64(s.before+each*float64(p.next)+0.5))
 }
 
+// before appends the pieces that are within the spans and before that time.
+func (p *pieces) before(at int64, list []calls.Call) []calls.Call {
+	for p.at < at {
+		if p.at <= p.spans[0].To {
+			if amount := p.amount(); amount > 0 {
+				list = append(list, p.like)
+				list[len(list)-1].At, list[len(list)-1].Input = p.at, amount
+			}
+			p.advance()
+		} else if p.spans = p.spans[1:]; len(p.spans) > 0 {
+			p.seek(p.spans[0].From)
+		} else {
+			p.at = math.MaxInt64
+		}
+	}
+	return list
+}
+
 // beside returns a source of other calls and this traffic, in one order.
 func (o *Outside) beside(others calls.Source) calls.Source {
 	return func(spans timeline.Spans) calls.Stream {
-		return calls.Streamed(func(add func(*calls.Call) bool) {
+		return func(yield func([]calls.Call) bool) {
 			if len(spans) == 0 {
 				return
 			}
-			ahead, p := spans, pieces{spreads: o.spreads}
-			piece := calls.Call{Flags: calls.Outside, Cause: o.budget, Weight: 1, Share: 1}
-			p.seek(ahead[0].From)
-			// addBefore adds the pieces that are within the spans and before that time.
-			addBefore := func(at int64) {
-				for p.at < at {
-					if p.at <= ahead[0].To {
-						if piece.At, piece.Input = p.at, p.amount(); piece.Input > 0 {
-							add(&piece)
-						}
-						p.advance()
-					} else if ahead = ahead[1:]; len(ahead) > 0 {
-						p.seek(ahead[0].From)
-					} else {
-						p.at = math.MaxInt64
-					}
+			p := pieces{spreads: o.spreads, spans: spans, like: calls.Call{Flags: calls.Outside, Cause: o.budget, Weight: 1, Share: 1}}
+			p.seek(spans[0].From)
+			var merged []calls.Call
+			for some := range others(spans) {
+				merged = merged[:0]
+				for i := range some {
+					merged = append(p.before(some[i].At, merged), some[i])
 				}
-			}
-			for c := range calls.Each(others(spans)) {
-				if addBefore(c.At); !add(c) {
+				if !yield(merged) {
 					return
 				}
 			}
-			addBefore(math.MaxInt64)
-		})
+			yield(p.before(math.MaxInt64, merged[:0]))
+		}
 	}
 }
 

@@ -41,19 +41,19 @@ func (d *Drift) add(p driftPoint) {
 }
 
 func (d *Drift) closeBlock() {
-	block, charges, seconds := d.block[:d.inBlock], stats.Moments{}, stats.Moments{}
-	var drain, drainDrain float64
+	block := d.block[:d.inBlock]
+	var sum, squares driftPoint
 	for _, p := range block {
-		charges.Add(p.own)
-		seconds.Add(p.seconds)
-		drain, drainDrain = drain+p.drain, drainDrain+p.drain*p.drain
+		sum = driftPoint{sum.own + p.own, sum.seconds + p.seconds, sum.drain + p.drain}
+		squares = driftPoint{squares.own + p.own*p.own, squares.seconds + p.seconds*p.seconds, squares.drain + p.drain*p.drain}
 	}
+	n, drain, drainDrain := float64(len(block)), sum.drain, squares.drain
+	charges, seconds := stats.Moments{N: n, Sum: sum.own, Squares: squares.own}, stats.Moments{N: n, Sum: sum.seconds, Squares: squares.seconds}
 	d.Charges.Merge(charges)
 	d.seconds.Merge(seconds)
 	if d.Drain, d.inBlock = d.Drain+drain, 0; drainDrain == 0 {
 		return
 	}
-	n := charges.N
 	mean := driftPoint{charges.Sum / n, seconds.Sum / n, drain / n}
 	var ownSeconds, ownDrain, secondsDrain float64
 	for _, p := range block {

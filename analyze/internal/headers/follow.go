@@ -66,7 +66,7 @@ func (f *follower) follow(batch *attempts.Batch, limits []int64, from int) []int
 	f.chargeAttempts(batch)
 	times, outcomes := batch.Column(table.Time), batch.Outcomes()
 	tokens, m := f.rule.Budget.CountsTokens(), f.meter
-	intervals := slices.Grow(f.intervals[:0], batch.Len())
+	intervals, closed := slices.Grow(f.intervals[:0], batch.Len())[:batch.Len()], 0
 	remainders := batch.Column(table.Remaining(f.rule.Budget))
 	for row := from; row < len(remainders); row++ {
 		at, limit, remaining, earlier := times[row], limits[row], remainders[row]-1, f.own
@@ -81,10 +81,9 @@ func (f *follower) follow(batch *attempts.Batch, limits []int64, from int) []int
 			m.SetLimit(at, float64(limit))
 		}
 		expected := m.Remaining(at)
-		iv := interval{
-			start: f.last, end: at, limit: limit, remaining: remaining, own: f.own, toRefill: f.lacked + earlier,
-			filled: m.Memory() > f.last, surprising: !f.agrees(remaining, max(expected, 0)), unknown: f.unknown, refused: outcomes[row].Refused(),
-		}
+		iv := &intervals[closed]
+		iv.start, iv.end, iv.limit, iv.remaining, iv.own, iv.drain, iv.toRefill = f.last, at, limit, remaining, f.own, 0, f.lacked+earlier
+		iv.filled, iv.surprising, iv.unknown, iv.refused = m.Memory() > f.last, !f.agrees(remaining, expected), f.unknown, outcomes[row].Refused()
 		// Within the rounding, our own figure is the finer one.
 		if !closes || iv.surprising || iv.unknown && tokens {
 			shown := f.shown(remaining, iv.filled)
@@ -93,18 +92,19 @@ func (f *follower) follow(batch *attempts.Batch, limits []int64, from int) []int
 				m.Observe(at, shown)
 			}
 		}
-		if closes {
-			intervals = append(intervals, iv)
-		}
+		closed += stats.OneIf(closes)
 		f.last, f.lacked, f.own, f.unknown = at, float64(limit)-m.Remaining(at), 0, false
 	}
 	f.intervals = intervals
-	return intervals
+	return intervals[:closed]
 }
 
 // agrees reports whether a reading is what our own attempts leave. For tokens, that
 // figure rests on an earlier rounded reading, which may be out by half a unit too.
 func (f *follower) agrees(remaining int64, expected float64) bool {
+	if expected < 0 {
+		expected = 0
+	}
 	if f.rule.Budget.CountsTokens() {
 		return f.rounding.Allows(remaining, expected, float64(f.rounding)/2)
 	}

@@ -114,7 +114,7 @@ func newReader(b record.Budget, terms *provider.Terms, pool *attempts.Pool) *rea
 	if m := terms.Rule.Meter(b); m != nil && followable(m) && pool.Has(table.Remaining(b)) {
 		r.follower, r.doubt = newFollower(m), &doubt{meter: m, configured: terms.Limits[b], from: math.MinInt64 + warmUp}
 		if m.Algorithm == bucket.TokenBucket {
-			r.Drain = new(Drain)
+			r.Drain = &Drain{Minutes: make([]DrainMinute, 0, pool.MostMinutes())}
 		}
 	}
 	return r

@@ -47,17 +47,19 @@ const (
 func (d *doubt) raised() bool { return d.miss() > acceptedMiss }
 
 func (d *doubt) add(intervals []interval) {
+	s := d.score
 	for i := range intervals {
-		if d.intervals == stretchIntervals {
-			if d.raised() {
-				return
+		if s.intervals == stretchIntervals {
+			if s.miss() > acceptedMiss {
+				break
 			}
-			d.from, d.score = intervals[i].start, score{}
+			d.from, s = intervals[i].start, score{}
 		}
 		if iv := &intervals[i]; iv.tests() {
-			d.misses, d.intervals = d.misses+iv.miss(), d.intervals+1
+			s.misses, s.intervals = s.misses+iv.miss(), s.intervals+1
 		}
 	}
+	d.score = s
 }
 
 // bestMeter returns the rival that the readings clearly show, if there is one.

@@ -6,6 +6,8 @@ package index
 type Index struct {
 	slots []slot
 	len   int
+	// fetched keeps the compiler from dropping the loads of Prepare.
+	fetched int64
 }
 
 type slot struct {
@@ -36,6 +38,16 @@ func (x *Index) Get(id int64) (value int, ok bool) {
 	}
 	s := x.slots[x.find(id)]
 	return s.value, s.id != 0
+}
+
+// Prepare fetches the memory that looking up some ids will need. It waits for all of it
+// at once, where the look-ups would each wait in turn.
+func (x *Index) Prepare(n int, id func(i int) int64) {
+	var ids int64
+	for i := 0; i < n && x.len > 0; i++ {
+		ids |= x.slots[x.home(id(i))].id
+	}
+	x.fetched = ids
 }
 
 // Put sets an id's number.

@@ -13,7 +13,7 @@ import (
 // A ledger is how well one budget, charged with the admitted attempts, accounts for
 // the refused ones. Its counts are scaled up from the sample.
 type ledger struct {
-	budget record.Budget
+	budget   record.Budget
 	refusals []refusal
 	// Of the refused attempts, drained found that our own had taken half of the budget.
 	refused, drained float64

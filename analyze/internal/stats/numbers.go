@@ -62,10 +62,28 @@ func OneIf(condition bool) int {
 // NearestRank returns the rank, from 1, of a quantile among n values.
 func NearestRank(q float64, n int64) int64 { return max(Ceil(q*float64(n)), 1) }
 
-// Quantile is by nearest rank. It sorts the values, of which there must be one.
+// Quantile is by nearest rank. It reorders the values, of which there must be one.
 func Quantile(values []float64, q float64) float64 {
+	return Ranked(values, NearestRank(q, int64(len(values))))
+}
+
+// Ranked returns the value of that rank, from 1, without sorting them all. It reorders the values.
+func Ranked(values []float64, rank int64) float64 {
+	const few = 64
+	for len(values) > few {
+		pivot, below := Median([]float64{values[0], values[len(values)/2], values[len(values)-1]}), 0
+		for i, v := range values {
+			values[i], values[below] = values[below], v
+			below += OneIf(v < pivot)
+		}
+		if int64(below) >= rank {
+			values = values[:below]
+		} else if values, rank = values[below:], rank-int64(below); below <= len(values)/few {
+			break // many are equal, which a sort is quick at
+		}
+	}
 	slices.Sort(values)
-	return values[NearestRank(q, int64(len(values)))-1]
+	return values[rank-1]
 }
 
 // Median sorts the values, of which there must be one.

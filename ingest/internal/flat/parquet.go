@@ -52,6 +52,7 @@ func (l *Layout) Outside(f *pq.File, group int, since, until time.Time) bool {
 type parquetState struct {
 	readers []*columnReader
 	cells   []int64
+	texts   [][]byte
 }
 
 // A columnReader moves one Parquet column into a sink.
@@ -136,25 +137,26 @@ func (s *Sink) setRun(r *columnReader, run *pq.Run, row int) {
 
 // setIDs is Each and set, spelled out: ids are most of a log's bytes.
 func (s *Sink) setIDs(r *columnReader, run *pq.Run, row int) {
-	next := 0
-	for entry := range run.Len {
+	texts, next := slices.Grow(s.parquet.texts[:0], run.Len)[:run.Len], 0
+	for entry := range texts {
 		var text []byte
 		switch {
 		case run.Levels != nil && run.Levels[entry] != run.Present:
-			continue
+			next--
 		case run.Indexes != nil:
 			text = r.Dictionary.Bytes(int(run.Indexes[next]))
 		default:
 			text = run.Values.Bytes(run.First + next)
 		}
-		next++
-		if len(text) < 8 || text[0] <= ' ' || text[len(text)-1] <= ' ' {
+		if next++; len(text) < 8 || text[0] <= ' ' || text[len(text)-1] <= ' ' {
 			if text = bytes.TrimSpace(text); scalar.Null(text) {
-				continue
+				text = nil
 			}
 		}
-		s.batch.SetID(r.binding.role, row+entry, text)
+		texts[entry] = text
 	}
+	s.parquet.texts = texts
+	s.batch.SetIDs(r.binding.role, row, texts)
 }
 
 // setCells converts a run all at once. It does nothing, and returns false, if a value is bad.

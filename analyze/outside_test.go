@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,12 +38,15 @@ func TestOurOwnUsageIsNeverOutsideTraffic(t *testing.T) {
 	for name, charge := range map[string]func(in, out int64) int64{
 		"charged half as much again": func(in, out int64) int64 { return (in + out) * 3 / 2 },
 		"output weighted":            func(in, out int64) int64 { return in + 5*out },
+		"counted otherwise":          func(in, out int64) int64 { return in*(11+in%10)/10 + out },
 		"charged far less":           func(in, _ int64) int64 { return in / 5 },
 	} {
 		b := only(t, quietHour(charge), Options{}).Budgets[record.TPM]
 		withheld(t, name, b.OutsideShare)
-		equal(t, name+": says why", b.OutsideWithheld != "", true)
+		equal(t, name+": blames the charge", strings.Contains(b.OutsideWithheld, "than the rule charges"), true)
 	}
+	alike := all(quietHour(func(_, _ int64) int64 { return 1650 }), func(a *record.Attempt) { a.Usage = small(0).Usage })
+	equal(t, "calls of one size, charged more", strings.Contains(only(t, alike, Options{}).Budgets[record.TPM].OutsideWithheld, "than the rule charges"), true)
 	log := quietHour(func(in, out int64) int64 { return in + out })
 	known(t, "as the rule says", only(t, log, Options{}).Budgets[record.TPM].OutsideShare, 0)
 	for i := 0; i < len(log); i += 2 {

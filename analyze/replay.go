@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/analyze/internal/demand"
-	"github.com/ratelog/ratelog/analyze/internal/metering"
 	"github.com/ratelog/ratelog/analyze/internal/replay"
 	"github.com/ratelog/ratelog/analyze/internal/stats"
 	"github.com/ratelog/ratelog/ingest"
@@ -84,7 +82,7 @@ func (s *Scenario) replay(m *metered) replayedPool {
 	r := replayedPool{services: logged.Services, ReplayPool: findings.ReplayPool{
 		PoolID: m.PoolID, Rule: m.ruleUsed(), Recorded: logged.Totals, Limits: map[record.Budget]int64{}, Caveats: m.caveats(),
 	}}
-	setup := replay.Setup{Provider: m.provider(s.Limits, s.Window), Clients: s.clients(m)}
+	setup := replay.Setup{Provider: replay.ProviderOf(logged, m.model, replay.Changes{Limits: s.Limits, Window: s.Window}), Clients: s.clients(m)}
 	if len(setup.Gauges) == 0 {
 		return r
 	}
@@ -106,26 +104,6 @@ func (s *Scenario) replay(m *metered) replayedPool {
 	return r
 }
 
-// provider returns the pool's meters, with some limits in place of its own, and any window for requests.
-func (m *metered) provider(limits quota.Limits, window time.Duration) replay.Provider {
-	p := replay.Provider{RefusalsCount: m.model.Rule.RefusalsCount}
-	for _, b := range record.MeteredBudgets() {
-		if !m.logged.Measurable(b) {
-			continue
-		}
-		meter := *m.model.Rule.Meter(b)
-		if b == record.RPM {
-			meter.Window = cmp.Or(window, meter.Window)
-		}
-		if limit := limits[b]; limit > 0 {
-			p.Gauges = append(p.Gauges, metering.FixedGauge(&meter, float64(limit)))
-		} else if m.model.Limits[b].Known() {
-			p.Gauges = append(p.Gauges, metering.NewGauge(&meter, &m.model.Limits[b]))
-		}
-	}
-	return p
-}
-
 // calibrate replays a log that has refusals, unchanged. If the log gives no limit,
 // those being tried stand in; but a poor match may only mean that they are new.
 func (m *metered) calibrate(wanted demand.Demand, tried quota.Limits) *findings.Calibration {
@@ -136,7 +114,7 @@ func (m *metered) calibrate(wanted demand.Demand, tried quota.Limits) *findings.
 	if ownLimits {
 		tried = nil
 	}
-	unchanged := replay.Setup{Provider: m.provider(tried, 0), Clients: replay.Clients{Retry: replay.AsLogged(m.logged)}}
+	unchanged := replay.Setup{Provider: replay.ProviderOf(m.logged, m.model, replay.Changes{Limits: tried}), Clients: replay.Clients{Retry: replay.AsLogged(m.logged)}}
 	if c := replay.Run(m.sample.Of(wanted.Calls), unchanged).Calibration(); c != nil && (c.Reliable || ownLimits) {
 		return c
 	}

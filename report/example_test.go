@@ -1,23 +1,29 @@
 package report_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"log"
-	"os"
 	"strings"
 	"time"
 
+	"github.com/ratelog/ratelog/analyze"
 	"github.com/ratelog/ratelog/analyze/findings"
+	"github.com/ratelog/ratelog/ingest"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/report"
+	"github.com/ratelog/ratelog/samples"
 )
 
-func lastWeek() *findings.Result {
-	data, err := os.ReadFile("testdata/result-v1.json")
+// sample analyses the simulated sample. findings.ParseResult would give a saved result.
+func sample() *findings.Result {
+	attempts, err := ingest.Read(context.Background(), []string{"."}, ingest.Options{FS: samples.Files()})
 	if err != nil {
 		log.Fatal(err)
 	}
-	r, err := findings.ParseResult(data)
+	r, err := analyze.Run(context.Background(), attempts, analyze.Options{})
+	err = errors.Join(err, attempts.Close())
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -34,7 +40,7 @@ func printOpening(d *report.Document) {
 }
 
 func ExampleNew() {
-	printOpening(report.New(lastWeek()))
+	printOpening(report.New(sample()))
 	// Output:
 	// Rate limit report · 12 Oct to 15 Nov 2026, UTC · 42,528 calls · 5 pools
 	//
@@ -42,7 +48,7 @@ func ExampleNew() {
 }
 
 func ExampleCase() {
-	printOpening(report.Case(lastWeek().Request(0, "Support chat.")))
+	printOpening(report.Case(sample().Request(0, "Support chat.")))
 	// Output:
 	// Quota increase request: OpenAI gpt-4.1
 	//
@@ -50,7 +56,7 @@ func ExampleCase() {
 }
 
 func ExampleCaseNotes() {
-	notes := report.CaseNotes(lastWeek().Request(0, ""))
+	notes := report.CaseNotes(sample().Request(0, ""))
 	fmt.Println(notes[len(notes)-1])
 	// Output: Say what the traffic is for with --use-case: reviewers ask.
 }

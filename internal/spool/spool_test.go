@@ -35,7 +35,7 @@ func TestBlocksComeBackFromMemoryAndDisk(t *testing.T) {
 }
 
 func TestArrayKeepsChangesWhereverItsPagesAre(t *testing.T) {
-	type record struct{ a, b, c int64 }
+	type record struct{ a, b, _ int64 }
 	const n = 100_000 // eighteen pages and a part
 	for _, budget := range []int64{0, 3 * pageBytes, 1 << 30} {
 		s := New(budget)

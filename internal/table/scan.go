@@ -72,7 +72,10 @@ func (s *Selection) Chunks() iter.Seq[*Chunk] {
 	return func(yield func(*Chunk) bool) {
 		m := mergers.Get().(*merger)
 		m.Selection, m.waiting = s, s.runs
-		for m.next() && (m.chunk.Len() == 0 || yield(&m.chunk)) {
+		for m.next() {
+			if m.chunk.Len() > 0 && !yield(&m.chunk) {
+				break
+			}
 		}
 		m.idle, m.open, m.Selection, m.waiting = append(m.idle, m.open...), m.open[:0], nil, nil
 		mergers.Put(m)

@@ -256,6 +256,6 @@ func (b *builder) pass(c *Call) bool {
 
 // keep stores finished calls. It runs beside the making of the next, and shares nothing with that.
 func (b *builder) keep(calls []Call) {
-	b.Series.append(calls)
+	b.append(calls)
 	b.minutes.add(calls)
 }

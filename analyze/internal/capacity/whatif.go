@@ -39,7 +39,7 @@ func (s *Sizer) WhatIf(needs *Needs, sample *calls.Sample, who *findings.Who) *f
 	var baseline *replay.Outcome
 	parallel.Do(
 		func() {
-			baseline = replay.Run(t.sampled.Calls.All(), replay.Setup{Provider: replay.ProviderOf(model), Clients: t.unchanged})
+			baseline = replay.Run(t.sampled.Calls.All(), replay.Setup{Provider: t.provider(), Clients: t.unchanged})
 		},
 		func() { t.before = t.atTargets(sample) },
 	)
@@ -60,6 +60,10 @@ func (s *Sizer) WhatIf(needs *Needs, sample *calls.Sample, who *findings.Who) *f
 	w.Remedies = slices.DeleteFunc(w.Remedies, func(r findings.Remedy) bool { return !t.helps(&r, &w.Baseline) })
 	slices.SortStableFunc(w.Remedies, func(a, b findings.Remedy) int { return cmp.Compare(pain(&a), pain(&b)) })
 	return w
+}
+
+func (t *trial) provider() replay.Provider {
+	return replay.ProviderOf(t.Logged, t.Model, replay.Changes{})
 }
 
 // propose lists the fixes that could help under the pool's rule.
@@ -110,7 +114,7 @@ func (t *trial) try(fix findings.Fix) findings.Remedy {
 		clients = replay.Clients{} // a fix to the clients takes the place of their retries
 	}
 	clients = clients.Under(r, t.Logged, remedy.DefaultMaxWait)
-	outcome := replay.Run(wanted.Calls.All(), replay.Setup{Provider: replay.ProviderOf(t.Model), Clients: clients})
+	outcome := replay.Run(wanted.Calls.All(), replay.Setup{Provider: t.provider(), Clients: clients})
 	return findings.Remedy{Fix: fix, Effect: outcome.Effect(t.Logged.Len()), AskAfter: t.asksAfter(r, wanted, clients)}
 }
 

@@ -15,9 +15,6 @@ type slot struct {
 	value int
 }
 
-// Len returns the number of ids.
-func (x *Index) Len() int { return x.len }
-
 func (x *Index) home(id int64) int {
 	return int(uint64(id)*0x9e3779b97f4a7c15>>32) & (len(x.slots) - 1)
 }

@@ -20,7 +20,7 @@ func TestIndexAgreesWithTheBuiltInMap(t *testing.T) {
 			}
 			id := 1 + r.Int64N(ids)
 			got, found := x.Get(id)
-			if w, wanted := want[id]; found != wanted || found && got != w || x.Len() != len(want) {
+			if w, wanted := want[id]; found != wanted || found && got != w || x.len != len(want) {
 				t.Fatalf("step %d: Get(%d) = %d, %v; want %d, %v", i, id, got, found, w, wanted)
 			}
 		}

@@ -4,12 +4,14 @@
 package replay
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"time"
 
 	"github.com/ratelog/ratelog/analyze/internal/calls"
 	"github.com/ratelog/ratelog/analyze/internal/metering"
+	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/agenda"
 	"github.com/ratelog/ratelog/internal/bucket"
@@ -22,11 +24,30 @@ type Provider struct {
 	RefusalsCount bool
 }
 
-// ProviderOf returns the meters of a pool under its own limits.
-func ProviderOf(model *metering.Model) Provider {
+// Changes are what a scenario does to a pool's meters. The zero value is nothing.
+type Changes struct {
+	// Limits replace the pool's own, throughout.
+	Limits quota.Limits
+	// Window, if set, is how often the request limit is checked.
+	Window time.Duration
+}
+
+// ProviderOf returns the meters of a pool, for each budget that has a limit and whose charges are known.
+func ProviderOf(logged *calls.Calls, model *metering.Model, changes Changes) Provider {
 	p := Provider{RefusalsCount: model.Rule.RefusalsCount}
-	for _, b := range model.Enforced {
-		p.Gauges = append(p.Gauges, model.Gauge(b))
+	for _, b := range record.MeteredBudgets() {
+		if !logged.Measurable(b) {
+			continue
+		}
+		meter := *model.Rule.Meter(b)
+		if b == record.RPM {
+			meter.Window = cmp.Or(changes.Window, meter.Window)
+		}
+		if limit := changes.Limits[b]; limit > 0 {
+			p.Gauges = append(p.Gauges, metering.FixedGauge(&meter, float64(limit)))
+		} else if model.Limits[b].Known() {
+			p.Gauges = append(p.Gauges, metering.NewGauge(&meter, &model.Limits[b]))
+		}
 	}
 	return p
 }

@@ -44,3 +44,17 @@ func TestBisectionFindsTheTurningPoint(t *testing.T) {
 		t.Errorf("the root of 2: got %v", got)
 	}
 }
+
+func TestRankedAgreesWithSorting(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for range 500 {
+		values, distinct := make([]float64, 1+r.IntN(2000)), 1<<r.IntN(12)
+		for i := range values {
+			values[i] = float64(r.IntN(distinct))
+		}
+		rank := 1 + r.IntN(len(values))
+		if want, got := slices.Sorted(slices.Values(values))[rank-1], Ranked(values, int64(rank)); got != want {
+			t.Fatalf("rank %d of %d: got %v, want %v", rank, len(values), got, want)
+		}
+	}
+}

@@ -19,9 +19,10 @@ func (m *Meter) Rivals() []Meter {
 			}
 		}
 	}
-	var rivals []Meter
+	charges := m.Charges()
+	rivals := make([]Meter, 0, len(shapes)*len(charges))
 	for _, shape := range shapes {
-		for _, charge := range m.Charges() {
+		for _, charge := range charges {
 			if rival := *m; shape != m.Shape || charge != m.Admit {
 				rival.Shape, rival.Admit = shape, charge
 				rivals = append(rivals, rival)

@@ -1,8 +1,6 @@
 package table
 
 import (
-	"slices"
-
 	"github.com/ratelog/ratelog/instrument/record"
 )
 
@@ -71,17 +69,16 @@ func (s *Selection) Name(f Field, id ID, from int64) string {
 	if f == Request {
 		placeField = requestName
 	}
-	var c cursor
-	var ids []int64
+	c := cursors.Get().(*cursor)
+	defer cursors.Put(c)
 	for _, r := range s.runs {
 		if r.last < from || !r.fields.has(f) || !r.fields.has(placeField) || !c.load(r, s.table.spool) {
 			continue
 		}
-		ids = resize(ids, r.rows)
-		c.column(f).unpack(ids, 0)
-		for row := slices.Index(ids, int64(id)); row >= 0 && row < r.rows; row++ {
-			place := c.column(placeField).cell(row)
-			if offset := int(place % (1 << offsetBits)); ids[row] == int64(id) && offset > 0 {
+		ids, places := c.column(f), c.column(placeField)
+		for row := c.seek(from); row < r.rows; row++ {
+			place := places.cell(row)
+			if offset := int(place % (1 << offsetBits)); ids.cell(row) == int64(id) && offset > 0 {
 				block := s.table.names[place>>offsetBits-1]
 				name := s.table.nameSpool.Get(block.Slice(offset-1, min(offset+maxText, block.Len())), new([]byte))
 				if name == nil {

@@ -62,8 +62,11 @@ func (s *Selection) MostMinutes() int {
 	return int(min(s.rows, (s.last-s.runs[0].first)/int64(time.Minute)+2))
 }
 
-// mergers spares the collector when thousands of small pools are each read several times.
-var mergers = sync.Pool{New: func() any { return new(merger) }}
+// These spare the collector when thousands of small pools are each read several times.
+var (
+	mergers = sync.Pool{New: func() any { return new(merger) }}
+	cursors = sync.Pool{New: func() any { return new(cursor) }}
+)
 
 // Chunks yields the rows in order of time. Rows of one instant come by retry count,
 // then in the order of the input. A repeated record comes once. A
@@ -77,7 +80,10 @@ func (s *Selection) Chunks() iter.Seq[*Chunk] {
 				break
 			}
 		}
-		m.idle, m.open, m.Selection, m.waiting = append(m.idle, m.open...), m.open[:0], nil, nil
+		for _, c := range m.open {
+			cursors.Put(c)
+		}
+		m.open, m.Selection, m.waiting = m.open[:0], nil, nil
 		mergers.Put(m)
 	}
 }
@@ -86,9 +92,9 @@ func (s *Selection) Chunks() iter.Seq[*Chunk] {
 // log that is nearly in order has few open at once.
 type merger struct {
 	*Selection
-	waiting    []*run
-	open, idle []*cursor
-	chunk      Chunk
+	waiting []*run
+	open    []*cursor
+	chunk   Chunk
 }
 
 // next moves the chunk on, and reports whether there was anything left.
@@ -96,7 +102,7 @@ func (m *merger) next() bool {
 	m.open = slices.DeleteFunc(m.open, func(c *cursor) bool {
 		done := c.end == c.rows || c.time(c.end) >= m.until
 		if done {
-			m.idle = append(m.idle, c)
+			cursors.Put(c)
 		}
 		return done
 	})
@@ -137,10 +143,7 @@ func (m *merger) openRuns() (end int64, ok bool) {
 		if earliest != math.MaxInt64 && r.first >= bound() {
 			break
 		}
-		c := new(cursor)
-		if n := len(m.idle); n > 0 {
-			c, m.idle = m.idle[n-1], m.idle[:n-1]
-		}
+		c := cursors.Get().(*cursor)
 		if !c.load(r, m.table.spool) {
 			return 0, false
 		}

@@ -31,6 +31,11 @@ type follower struct {
 	own     float64
 	unknown bool
 
+	*room
+}
+
+// A room is the memory for following one batch. Followers that take turns can share one.
+type room struct {
 	charges   []float64
 	unknowns  []bool
 	intervals []interval
@@ -53,22 +58,22 @@ type interval struct {
 	unknown, refused bool
 }
 
-func newFollower(m *provider.Meter) *follower {
-	return &follower{rule: m, meter: bucket.NewMeter(m.Shape, 0), rounding: provider.RoundingOf(m.Budget)}
+func newFollower(m *provider.Meter, in *room) *follower {
+	return &follower{room: in, rule: m, meter: bucket.NewMeter(m.Shape, 0), rounding: provider.RoundingOf(m.Budget)}
 }
 
 // requestSlack is the part of a request by which a count may seem too high, as clocks differ.
 const requestSlack = 0.05
 
-// follow returns the intervals that a batch's readings close from that row on, until
-// the next call. limits gives the limit at each attempt.
-func (f *follower) follow(batch *attempts.Batch, limits []int64, from int) []interval {
-	f.chargeAttempts(batch)
+// follow returns the intervals that the readings in some rows of a batch close, until
+// its room is next used. limits gives the limit at each attempt.
+func (f *follower) follow(batch *attempts.Batch, limits []int64, from, to int) []interval {
+	f.chargeAttempts(batch, from, to)
 	times, outcomes := batch.Column(table.Time), batch.Outcomes()
 	tokens, m := f.rule.Budget.CountsTokens(), f.meter
-	intervals, closed := slices.Grow(f.intervals[:0], batch.Len())[:batch.Len()], 0
+	intervals, closed := slices.Grow(f.intervals[:0], to-from)[:to-from], 0
 	remainders := batch.Column(table.Remaining(f.rule.Budget))
-	for row := from; row < len(remainders); row++ {
+	for row := from; row < to; row++ {
 		at, limit, remaining, earlier := times[row], limits[row], remainders[row]-1, f.own
 		m.Debit(at, f.charges[row])
 		f.own, f.unknown = f.own+f.charges[row], f.unknown || f.unknowns[row]
@@ -120,16 +125,15 @@ func (f *follower) shown(remaining int64, filled bool) float64 {
 	return (least + most) / 2
 }
 
-// chargeAttempts works out what each attempt took from the budget, and where that is unknown.
-func (f *follower) chargeAttempts(batch *attempts.Batch) {
-	outcomes := batch.Outcomes()
-	n := len(outcomes)
-	charges, unknowns := slices.Grow(f.charges[:0], n)[:n], slices.Grow(f.unknowns[:0], n)[:n]
+// chargeAttempts works out what each attempt in some rows took from the budget, and where that is unknown.
+func (f *follower) chargeAttempts(batch *attempts.Batch, from, to int) {
+	outcomes := batch.Outcomes()[:to]
+	charges, unknowns := slices.Grow(f.charges[:0], to)[:to], slices.Grow(f.unknowns[:0], to)[:to]
 	f.charges, f.unknowns = charges, unknowns
 	formula, tokens := f.rule.Admit, f.rule.Budget.CountsTokens()
-	sizes, remainders, hidden := batch.Sizes()[:n], batch.Column(table.Remaining(f.rule.Budget))[:n], batch.Column(table.RetriesHidden)[:n]
-	for row, outcome := range outcomes {
-		switch size := sizes[row]; {
+	sizes, remainders, hidden := batch.Sizes()[:to], batch.Column(table.Remaining(f.rule.Budget))[:to], batch.Column(table.RetriesHidden)[:to]
+	for row := from; row < to; row++ {
+		switch outcome, size := outcomes[row], sizes[row]; {
 		case outcome.Refused():
 			// A refusal takes no tokens, but it may spend a request if one is left.
 			charges[row], unknowns[row] = 0, !tokens && attempts.Count(remainders[row]) != 0

@@ -71,9 +71,10 @@ func ReadUnder(ctx context.Context, pool *attempts.Pool, terms provider.Terms) *
 func read(ctx context.Context, pool *attempts.Pool, terms provider.Terms) (*Stated, []*doubt) {
 	s := &Stated{Terms: terms}
 	var readers []*reader
+	shared := new(room)
 	for _, b := range record.MeteredBudgets() {
 		if s.Limits[b] = configured(terms.Limits[b]); pool.Has(table.Limit(b)) || pool.Has(table.Remaining(b)) {
-			readers = append(readers, newReader(b, &terms, pool))
+			readers = append(readers, newReader(b, &terms, pool, shared))
 		}
 	}
 	if len(readers) == 0 {
@@ -109,10 +110,10 @@ type reader struct {
 	doubt    *doubt
 }
 
-func newReader(b record.Budget, terms *provider.Terms, pool *attempts.Pool) *reader {
+func newReader(b record.Budget, terms *provider.Terms, pool *attempts.Pool, in *room) *reader {
 	r := &reader{budget: b, Readings: Readings{Rounding: provider.RoundingOf(b)}, limits: newLimitReader(b, terms.Limits[b])}
 	if m := terms.Rule.Meter(b); m != nil && followable(m) && pool.Has(table.Remaining(b)) {
-		r.follower, r.doubt = newFollower(m), &doubt{meter: m, configured: terms.Limits[b], from: math.MinInt64 + warmUp}
+		r.follower, r.doubt = newFollower(m, in), &doubt{meter: m, configured: terms.Limits[b], from: math.MinInt64 + warmUp}
 		if m.Algorithm == bucket.TokenBucket {
 			r.Drain = &Drain{Minutes: make([]DrainMinute, 0, pool.MostMinutes())}
 		}
@@ -136,7 +137,7 @@ func (r *reader) read(batch *attempts.Batch) {
 	if r.follower == nil {
 		return
 	}
-	intervals := r.follower.follow(batch, limits, 0)
+	intervals := r.follower.follow(batch, limits, 0, batch.Len())
 	r.doubt.add(intervals)
 	if r.Drain != nil {
 		r.Drain.add(intervals)

@@ -1,6 +1,7 @@
 package headers
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -64,7 +65,7 @@ func (d *doubt) add(intervals []interval) {
 
 // bestMeter returns the rival that the readings clearly show, if there is one.
 func (d *doubt) bestMeter(ctx context.Context, pool *attempts.Pool) (provider.Meter, bool) {
-	meters := slices.DeleteFunc(append([]provider.Meter{*d.meter}, d.meter.Rivals()...), func(m provider.Meter) bool { return !followable(&m) })
+	meters := slices.DeleteFunc(slices.Insert(d.meter.Rivals(), 0, *d.meter), func(m provider.Meter) bool { return !followable(&m) })
 	scores, best := d.try(ctx, pool, meters), 0
 	for i, s := range scores {
 		if s.misses < tie*scores[best].misses {
@@ -78,37 +79,55 @@ func (d *doubt) bestMeter(ctx context.Context, pool *attempts.Pool) (provider.Me
 
 // try holds meters against the readings from the doubted stretch on. The first is the rule's.
 func (d *doubt) try(ctx context.Context, pool *attempts.Pool, meters []provider.Meter) []score {
-	scores, followers, intervals := make([]score, len(meters)), make([]*follower, len(meters)), make([][]interval, len(meters))
+	t, shared := trial{from: d.from, scores: make([]score, len(meters)), misses: make([][stepRows]float64, len(meters))}, new(room)
 	for i := range meters {
-		followers[i] = newFollower(&meters[i])
+		t.followers = append(t.followers, newFollower(&meters[i], shared))
 	}
-	limitReader, began := newLimitReader(d.meter.Budget, d.configured), int64(0)
+	limitReader := newLimitReader(d.meter.Budget, d.configured)
 	for batch := range pool.Batches(ctx) {
-		limits, times := limitReader.read(batch), batch.Column(table.Time)
-		from, _ := slices.BinarySearch(times, d.from-warmUp)
-		if from == len(times) {
+		limits := limitReader.read(batch)
+		for row, _ := slices.BinarySearch(batch.Column(table.Time), d.from-warmUp); row < batch.Len(); row += stepRows {
+			if over := t.step(batch, limits, row); over {
+				return t.scores
+			}
+		}
+	}
+	return t.scores
+}
+
+// A trial scores several meters on the same intervals, stepRows attempts at a time.
+type trial struct {
+	from, began int64
+	followers   []*follower
+	scores      []score
+	misses      [][stepRows]float64
+}
+
+const stepRows = 16
+
+func (t *trial) step(batch *attempts.Batch, limits []int64, row int) (over bool) {
+	// Which readings close an interval depends on the limits alone, so the meters' intervals line up.
+	var intervals []interval
+	var unknown [stepRows]bool
+	for i, f := range slices.Backward(t.followers) { // the rule's intervals come last, and are kept
+		intervals = f.follow(batch, limits, row, min(row+stepRows, batch.Len()))
+		for k := range intervals {
+			t.misses[i][k], unknown[k] = intervals[k].miss(), unknown[k] || intervals[k].unknown
+		}
+	}
+	for k, own := range intervals {
+		if own.start < t.from || !own.tests() || unknown[k] {
 			continue
 		}
-		// Which readings close an interval depends on the limits alone, so the lists line up.
-		for i, f := range followers {
-			intervals[i] = f.follow(batch, limits, from)
+		for i, s := range t.scores {
+			t.scores[i] = score{s.misses + t.misses[i][k], s.intervals + 1}
 		}
-		for k, own := range intervals[0] {
-			if own.start < d.from || !own.tests() || slices.ContainsFunc(intervals, func(list []interval) bool { return list[k].unknown }) {
-				continue
-			}
-			for i := range scores {
-				scores[i].misses, scores[i].intervals = scores[i].misses+intervals[i][k].miss(), scores[i].intervals+1
-			}
-			if began == 0 {
-				began = own.start
-			}
-			hopeless := scores[0].intervals >= hopelessIntervals && own.end-began > hopelessAfter &&
-				!slices.ContainsFunc(scores, func(s score) bool { return s.miss() < hopelessMiss })
-			if hopeless || scores[0].intervals == trialIntervals {
-				return scores
-			}
+		t.began = cmp.Or(t.began, own.start)
+		hopeless := t.scores[0].intervals >= hopelessIntervals && own.end-t.began > hopelessAfter &&
+			!slices.ContainsFunc(t.scores, func(s score) bool { return s.miss() < hopelessMiss })
+		if hopeless || t.scores[0].intervals == trialIntervals {
+			return true
 		}
 	}
-	return scores
+	return false
 }

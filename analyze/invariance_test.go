@@ -86,15 +86,18 @@ func TestQuietPaddingLeavesTheAnswerWithinItsTolerance(t *testing.T) {
 	verdict := func(p *findings.Pool) string {
 		return fmt.Sprint(p.Binding.Budget, p.Binding.Basis, p.Advice, p.Rule.Changes, p.Impact.RefusedCalls, p.Impact.FailedCalls, p.Impact.Waits, p.IncidentCount)
 	}
-	for seed, shown := range []evidence{statusOnly, headersOnly, statedCause} {
+	for seed, shown := range []evidence{statusOnly, headersOnly, statedCause, statusOnly} {
 		log, l := busyHours(rand.New(rand.NewPCG(uint64(seed), 10)), 2, shown)
+		if seed > 0 {
+			l = nil // the limit is stated, or else must be inferred
+		}
 		// Calls without usage are sized from their own service's, which the padding must not be.
 		log = all(log, service("chat"))
 		// The share that may be refused is kept to the same number of calls.
 		const missable = 20.5
+		unpadded := analyse(t, log, Options{}).Totals.Calls
 		pool := func(padding int) *findings.Pool {
-			padded := slices.Concat(log, quiet(padding, log[0]))
-			calls := analyse(t, log, Options{}).Totals.Calls + int64(padding)
+			padded, calls := slices.Concat(log, quiet(padding, log[0])), unpadded+int64(padding)
 			return only(t, padded, Options{Limits: l, Target: 1 - missable/float64(calls), SampleCalls: 50_000})
 		}
 		want := pool(0)
@@ -102,6 +105,7 @@ func TestQuietPaddingLeavesTheAnswerWithinItsTolerance(t *testing.T) {
 			got, name := pool(padding), fmt.Sprintf("seed %d, padding %d: ", seed, padding)
 			equal(t, name+"verdict", verdict(got), verdict(want))
 			g, w := got.Budgets[record.TPM], want.Budgets[record.TPM]
+			known(t, name+"limit", g.Limit, *w.Limit)
 			known(t, name+"required", g.Required, *w.Required)
 			known(t, name+"peak", g.Peak60s, *w.Peak60s)
 			known(t, name+"ask", g.Ask, *w.Ask)

@@ -79,9 +79,8 @@ func (b *Batch) Sizes() []provider.Size {
 	sizes, inputs, outputs := slices.Grow(b.sizes, n)[:n], b.Column(table.Input)[:n], b.Column(table.Output)[:n]
 	cached, caps := b.Column(table.CacheRead)[:n], b.Column(table.MaxTokens)[:n]
 	for row := range sizes {
-		sizes[row] = provider.Size{
-			Input: Count(inputs[row]), Output: Count(outputs[row]), CacheRead: max(Count(cached[row]), 0), MaxTokens: max(Count(caps[row]), 0),
-		}
+		s := &sizes[row]
+		s.Input, s.Output, s.CacheRead, s.MaxTokens = Count(inputs[row]), Count(outputs[row]), max(Count(cached[row]), 0), max(Count(caps[row]), 0)
 	}
 	if b.Has(table.Choices) {
 		for row, choices := range b.Column(table.Choices) {

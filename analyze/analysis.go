@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -96,6 +97,11 @@ func (a *analysis) advance(attempts int) {
 	defer a.progress.Unlock()
 	a.done = min(a.done+int64(attempts), a.toRead)
 	a.Progress(a.done, a.toRead)
+}
+
+// leavesCoresIdle reports whether a pool is more than one core's part of the work.
+func (a *analysis) leavesCoresIdle(p *pool) bool {
+	return p.attempts.MostRows()*int64(runtime.GOMAXPROCS(0)) > a.toRead
 }
 
 // sampleCalls is how many calls a pool's sample may have: its part of those of the whole log.

@@ -65,12 +65,9 @@ type metered struct {
 // the pool has no attempt or the analysis has failed; otherwise the calls are to be
 // released. watched is as calls.Watch.Attempt.
 func (a *analysis) meter(p *pool, watched int64) *metered {
-	var stated *headers.Stated
-	var links *calls.Links
-	parallel.Do(
-		func() { links = calls.Link(a.ctx, p.attempts, &p.terms.Rule, a.bulk, watched) },
-		func() { stated = headers.Read(a.ctx, p.attempts, p.terms) },
-	)
+	reader, linker := headers.NewReader(p.attempts, p.terms), calls.NewLinker(p.attempts, &p.terms.Rule, a.bulk, watched)
+	p.attempts.Feed(a.ctx, a.leavesCoresIdle(p), reader.Add, linker.Add)
+	stated, links := reader.Finish(a.ctx), linker.Finish()
 	defer links.Release()
 	for settled := false; links.Attempts > 0 && a.err() == nil; settled = true {
 		logged := calls.Size(a.ctx, p.attempts, links, stated, a.bulk, a.advance)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ratelog/ratelog/analyze/internal/stats"
 	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/parallel"
 	"github.com/ratelog/ratelog/internal/provider"
 	"github.com/ratelog/ratelog/internal/table"
 )
@@ -33,6 +34,20 @@ func (p *Pool) Batches(ctx context.Context) iter.Seq[*Batch] {
 				return
 			}
 			b.Before += int64(chunk.Len())
+		}
+	}
+}
+
+// Feed gives every batch to each of some readers. They share one reading of the
+// pool, which is less work; or, apart, each has its own and runs beside the others.
+func (p *Pool) Feed(ctx context.Context, apart bool, readers ...func(*Batch)) {
+	if apart {
+		parallel.Each(len(readers), func(i int) { p.Feed(ctx, false, readers[i]) })
+		return
+	}
+	for batch := range p.Batches(ctx) {
+		for _, read := range readers {
+			read(batch)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package calls turns a pool's attempts into calls. [Link] finds which attempts are
+// Package calls turns a pool's attempts into calls. A [Linker] finds which attempts are
 // one call, and learns from the served ones. [Size] then gives each call a size and
 // each refusal a cause, and sums them by minute and by conversation.
 //

@@ -1,7 +1,6 @@
 package calls
 
 import (
-	"context"
 	"math/bits"
 
 	"github.com/ratelog/ratelog/analyze/internal/attempts"
@@ -61,20 +60,27 @@ type Watch struct {
 // Release gives the links' room back. They must not be used again.
 func (l *Links) Release() { l.chains.Release() }
 
-// Link finds the calls among a pool's attempts. The rule only suggests what a
-// provider's "Requested" figure may count. watched is as Watch.Attempt.
-func Link(ctx context.Context, pool *attempts.Pool, rule *provider.Rule, in *spool.Spool, watched int64) *Links {
-	l := &linker{everUnserved: make([]uint64, 1<<bits.Len64(uint64(pool.MostRows()/64))), loose: looseRetries{rule: rule}, Links: &Links{
-		chains: spool.NewArray[chain](in), isRetry: make([]uint64, pool.MostRows()/64+1),
+// NewLinker returns a linker for a pool. The rule only suggests what a provider's
+// "Requested" figure may count. watched is as Watch.Attempt.
+func NewLinker(pool *attempts.Pool, rule *provider.Rule, in *spool.Spool, watched int64) *Linker {
+	words := uint64(pool.MostRows() / 64)
+	return &Linker{everUnserved: make([]uint64, 1<<bits.Len64(words)), loose: looseRetries{rule: rule}, Links: &Links{
+		chains: spool.NewArray[chain](in), isRetry: make([]uint64, words+1),
 		served: new(servedSizes), endings: newEndings(pool), watch: Watch{Attempt: watched, Number: 1},
 	}}
-	for batch := range pool.Batches(ctx) {
-		l.columns.load(batch)
-		l.count(batch)
-		l.link()
-		l.served.learn(&l.columns)
-		l.endings.note(batch)
-	}
+}
+
+// Add takes the pool's next attempts.
+func (l *Linker) Add(batch *attempts.Batch) {
+	l.columns.load(batch)
+	l.count(batch)
+	l.link()
+	l.served.learn(&l.columns)
+	l.endings.note(batch)
+}
+
+// Finish returns the links, once every attempt has been added.
+func (l *Linker) Finish() *Links {
 	l.chains.Finish()
 	l.served.finish()
 	l.retries.closeSecond()
@@ -82,7 +88,8 @@ func Link(ctx context.Context, pool *attempts.Pool, rule *provider.Rule, in *spo
 	return l.Links
 }
 
-type linker struct {
+// A Linker finds the calls among a pool's attempts.
+type Linker struct {
 	*Links
 	columns columns
 	// unserved gives the chain of each call id that has not been served so far.
@@ -93,7 +100,7 @@ type linker struct {
 	rows         []int32
 }
 
-func (l *linker) count(batch *attempts.Batch) {
+func (l *Linker) count(batch *attempts.Batch) {
 	times := l.columns.times
 	if l.Attempts == 0 {
 		l.First = times[0]
@@ -110,7 +117,7 @@ func (l *linker) count(batch *attempts.Batch) {
 }
 
 // linkable leaves out the rows that are sure to be whole calls, as most are.
-func (l *linker) linkable(ids []int64) []int32 {
+func (l *Linker) linkable(ids []int64) []int32 {
 	c, marks := &l.columns, l.everUnserved
 	bitOf := func(id int64) int64 { return id >> 1 & int64(64*len(marks)-1) }
 	for row, id := range ids {
@@ -124,7 +131,7 @@ func (l *linker) linkable(ids []int64) []int32 {
 	return l.rows
 }
 
-func (l *linker) link() {
+func (l *Linker) link() {
 	c := &l.columns
 	ids := c.Column(table.Call)
 	for _, picked := range l.linkable(ids) {
@@ -162,7 +169,7 @@ func (l *linker) link() {
 	}
 }
 
-func (l *linker) extend(ch *chain, row int, hasID bool) {
+func (l *Linker) extend(ch *chain, row int, hasID bool) {
 	c := &l.columns
 	if ch.add(c, row, hasID); c.Before+int64(row)+1 == l.watch.Attempt {
 		ch.flags, l.watch.Number = ch.flags|Watched, int(ch.attempts)

@@ -46,62 +46,74 @@ func (s *Stated) EmptyReadings() (most int64) {
 	return most
 }
 
-// Read reads a pool's headers. Where they show that a budget is metered otherwise
-// than the rule says, it reads them again under the meter that they show.
-func Read(ctx context.Context, pool *attempts.Pool, terms provider.Terms) *Stated {
-	stated, doubts := read(ctx, pool, terms)
-	changed := false
-	for _, d := range doubts {
-		if shown, ok := d.bestMeter(ctx, pool); ok && !terms.SetsMeter(shown.Budget) {
+// A Reader reads a pool's headers under some terms.
+type Reader struct {
+	pool    *attempts.Pool
+	terms   provider.Terms
+	budgets []*budgetReader
+}
+
+// NewReader returns a reader for a pool.
+func NewReader(pool *attempts.Pool, terms provider.Terms) *Reader {
+	r, shared := &Reader{pool: pool, terms: terms}, new(room)
+	for _, b := range record.MeteredBudgets() {
+		if pool.Has(table.Limit(b)) || pool.Has(table.Remaining(b)) {
+			r.budgets = append(r.budgets, newBudgetReader(b, &terms, pool, shared))
+		}
+	}
+	return r
+}
+
+// Add takes the pool's next attempts.
+func (r *Reader) Add(batch *attempts.Batch) {
+	for _, b := range r.budgets {
+		b.read(batch)
+	}
+}
+
+// Finish returns what is stated, once every attempt has been added. Where the headers show that a
+// budget is metered otherwise than the rule says, it reads them again under the meter that they show.
+func (r *Reader) Finish(ctx context.Context) *Stated {
+	terms, changed := r.terms, false
+	for _, b := range r.budgets {
+		if b.doubt == nil || !b.doubt.raised() || terms.SetsMeter(b.budget) {
+			continue
+		}
+		if shown, ok := b.doubt.bestMeter(ctx, r.pool); ok {
 			terms, changed = terms.Shown("headers", shown), true
 		}
 	}
 	if changed {
-		stated, _ = read(ctx, pool, terms)
+		return ReadUnder(ctx, r.pool, terms)
 	}
-	return stated
+	return r.stated()
 }
 
-// ReadUnder is Read under a rule that is settled.
+// ReadUnder reads a pool's headers under a rule that is settled.
 func ReadUnder(ctx context.Context, pool *attempts.Pool, terms provider.Terms) *Stated {
-	stated, _ := read(ctx, pool, terms)
-	return stated
+	r := NewReader(pool, terms)
+	pool.Feed(ctx, false, r.Add)
+	return r.stated()
 }
 
-func read(ctx context.Context, pool *attempts.Pool, terms provider.Terms) (*Stated, []*doubt) {
-	s := &Stated{Terms: terms}
-	var readers []*reader
-	shared := new(room)
+func (r *Reader) stated() *Stated {
+	s := &Stated{Terms: r.terms}
 	for _, b := range record.MeteredBudgets() {
-		if s.Limits[b] = configured(terms.Limits[b]); pool.Has(table.Limit(b)) || pool.Has(table.Remaining(b)) {
-			readers = append(readers, newReader(b, &terms, pool, shared))
+		s.Limits[b] = configured(r.terms.Limits[b])
+	}
+	for _, b := range r.budgets {
+		if s.Readings[b.budget] = new(b.Readings); len(b.limits.stays) > 0 {
+			s.Limits[b.budget] = b.limits.settle()
+		}
+		if b.Drain != nil {
+			b.Drain.finish(b.follower)
 		}
 	}
-	if len(readers) == 0 {
-		return s, nil
-	}
-	for batch := range pool.Batches(ctx) {
-		for _, r := range readers {
-			r.read(batch)
-		}
-	}
-	var doubts []*doubt
-	for _, r := range readers {
-		if s.Readings[r.budget] = &r.Readings; len(r.limits.stays) > 0 {
-			s.Limits[r.budget] = r.limits.settle()
-		}
-		if r.Drain != nil {
-			r.Drain.finish(r.follower)
-		}
-		if r.doubt != nil && r.doubt.raised() {
-			doubts = append(doubts, r.doubt)
-		}
-	}
-	return s, doubts
+	return s
 }
 
-// A reader reads the headers of one budget.
-type reader struct {
+// A budgetReader reads the headers of one budget.
+type budgetReader struct {
 	Readings
 	budget record.Budget
 	limits limitReader
@@ -110,8 +122,8 @@ type reader struct {
 	doubt    *doubt
 }
 
-func newReader(b record.Budget, terms *provider.Terms, pool *attempts.Pool, in *room) *reader {
-	r := &reader{budget: b, Readings: Readings{Rounding: provider.RoundingOf(b)}, limits: newLimitReader(b, terms.Limits[b])}
+func newBudgetReader(b record.Budget, terms *provider.Terms, pool *attempts.Pool, in *room) *budgetReader {
+	r := &budgetReader{budget: b, Readings: Readings{Rounding: provider.RoundingOf(b)}, limits: newLimitReader(b, terms.Limits[b])}
 	if m := terms.Rule.Meter(b); m != nil && followable(m) && pool.Has(table.Remaining(b)) {
 		r.follower, r.doubt = newFollower(m, in), &doubt{meter: m, configured: terms.Limits[b], from: math.MinInt64 + warmUp}
 		if m.Algorithm == bucket.TokenBucket {
@@ -124,7 +136,7 @@ func newReader(b record.Budget, terms *provider.Terms, pool *attempts.Pool, in *
 // emptyPart is the part of a limit, one in so many, below which a remainder is next to nothing.
 const emptyPart = 50
 
-func (r *reader) read(batch *attempts.Batch) {
+func (r *budgetReader) read(batch *attempts.Batch) {
 	limits := r.limits.read(batch)
 	rounding, empty := r.Rounding, 0
 	for row, cell := range batch.Column(table.Remaining(r.budget)) {

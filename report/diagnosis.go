@@ -51,7 +51,7 @@ func (p pool) retries() doc.List {
 		return bullets("This instrumentation hides retries, so their number and the waiting are unknown.", p.reserved())
 	}
 	return bullets(
-		when(r.Retries > 0, some(r.Retries, "retry")+or(r.Amplification, func(a float64) text { return ": " + decimal(a, 2) + " attempts per call" }, "")+
+		when(r.Retries > 0, some(r.Retries, "retry")+or(r.Amplification, func(a float64) text { return when(decimal(a, 2) != "1", ": "+decimal(a, 2)+" attempts per call") }, "")+
 			", and at most "+count(r.MostAttempts)+" for one call."+when(p.Impact.Waits.Calls > 0, " Refused calls waited "+duration(p.Impact.Waits.TotalMS)+" in all.")),
 		when(p.Demand.MayIncludeRetries, "Some retries cannot be told from new calls, so demand may~include~retries."),
 		when(r.Waves > 0, "Retries came back in step in "+some(r.Waves, "wave")+", the largest of "+count(r.LargestWave)+" in a second. Add full jitter."),

@@ -79,8 +79,7 @@ func (f *Formula) Of(s Size) float64 {
 	charge := f.Request + f.OfInput(s) + f.Output*float64(s.Output)
 	switch f.Reserve {
 	case ReserveLarger:
-		// Charges are not negative, so their bits are in their order, and compare without a branch.
-		return math.Float64frombits(max(math.Float64bits(charge), math.Float64bits(float64(s.MaxTokens))))
+		return max(charge, float64(s.MaxTokens))
 	case ReserveAdd:
 		if s.MaxTokens > 0 {
 			return charge + float64(s.MaxTokens)

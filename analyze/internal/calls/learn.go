@@ -46,7 +46,7 @@ func (u *usualSizes) tokensPerByte() (slope float64, fitted bool) {
 }
 
 func (s *servedSizes) learn(c *columns) {
-	s.rows = pick(s.rows, c.Len(), func(row int) bool {
+	s.rows = pick(resize(s.rows, c.Len()), func(row int) bool {
 		return stats.OneIf(c.outcomes[row] == record.OK)&stats.OneIf(c.sizes[row].Input >= 0) != 0
 	})
 	labels, last := c.Column(table.Labels), int64(-1)
@@ -71,11 +71,14 @@ func (s *servedSizes) learn(c *columns) {
 	}
 }
 
-// pick returns the rows below n that are wanted, in the memory of rows. It has no branch to mispredict.
-func pick(rows []int32, n int, wanted func(row int) bool) []int32 {
-	rows = slices.Grow(rows[:0], n+1)[:n+1]
+// resize returns n elements of any value, in the memory of list.
+func resize[T any](list []T, n int) []T { return slices.Grow(list[:0], n)[:n] }
+
+// pick overwrites rows with those of its indexes that are wanted. It has no branch
+// to mispredict, and is small enough to be inlined with its argument.
+func pick(rows []int32, wanted func(row int) bool) []int32 {
 	picked := 0
-	for row := range n {
+	for row := range rows {
 		rows[picked] = int32(row)
 		picked += stats.OneIf(wanted(row))
 	}

@@ -123,7 +123,7 @@ func (l *Linker) linkable(ids []int64) []int32 {
 	for row, id := range ids {
 		marks[bitOf(id)>>6] |= uint64(stats.OneIf(c.outcomes[row] != record.OK)) << (bitOf(id) & 63)
 	}
-	l.rows = pick(l.rows, len(ids), func(row int) bool {
+	l.rows = pick(resize(l.rows, len(ids)), func(row int) bool {
 		id := ids[row]
 		return int(marks[bitOf(id)>>6]>>(bitOf(id)&63)&1)|stats.OneIf(id == 0)|stats.OneIf(c.retries[row] > 1) != 0
 	})

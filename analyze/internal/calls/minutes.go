@@ -171,7 +171,7 @@ func (m *minuteCounter) slide(calls []Call) (earlier int) {
 	for i := len(m.times); i < len(times); i++ {
 		times[i] = calls[len(calls)-1].At
 	}
-	m.times, m.oldest = times[:len(m.times)], slices.Grow(m.oldest[:0], len(calls))[:len(calls)]
+	m.times, m.oldest = times[:len(m.times)], resize(m.oldest, len(calls))
 	for i, at := range m.times[earlier:] {
 		for cutoff, left := at-timeline.Minute, step; left == step; oldest += left {
 			next := times[oldest : oldest+step]

@@ -89,9 +89,9 @@ type details struct {
 
 // begin makes a call of each attempt that is not a retry. It reports false if the chains cannot be read.
 func (b *builder) begin(batch *attempts.Batch) bool {
-	rows := pick(b.rows, batch.Len(), func(row int) bool { return !b.links.retryAt(batch.Before + int64(row)) })
+	rows := pick(resize(b.rows, batch.Len()), func(row int) bool { return !b.links.retryAt(batch.Before + int64(row)) })
 	n, outcomes, sizes := len(rows), batch.Outcomes(), batch.Sizes()
-	b.rows, b.calls, b.details = rows, slices.Grow(b.calls[:0], n)[:n], slices.Grow(b.details[:0], n)[:n]
+	b.rows, b.calls, b.details = rows, resize(b.calls, n), resize(b.details, n)
 	times, conversations, labels := batch.Column(table.Time), batch.Column(table.Conversation), batch.Column(table.Labels)
 	durations, bytes := batch.Column(table.DurationUS), batch.Column(table.RequestBytes)
 	for i, row := range rows {
@@ -105,7 +105,7 @@ func (b *builder) begin(batch *attempts.Batch) bool {
 	if i, found := slices.BinarySearch(rows, int32(min(b.Watch.Attempt-1-batch.Before, math.MaxInt32))); found && b.Watch.Attempt > batch.Before {
 		b.calls[i].Flags |= Watched
 	}
-	b.unserved = pick(b.unserved, n, func(i int) bool { return outcomes[rows[i]] != record.OK })
+	b.unserved = pick(resize(b.unserved, n), func(i int) bool { return outcomes[rows[i]] != record.OK })
 	if !b.loadChains(len(b.unserved)) {
 		return false
 	}

@@ -7,10 +7,10 @@ import (
 	"github.com/ratelog/ratelog/instrument/record"
 )
 
-// A batch holds BatchRows, so that its columns fit the processor's cache. Among
+// A batch holds BatchRows, so that a column fits the processor's cache. Among
 // very many sources it holds up to maxBatchRows, so that each has runs of some length.
 const (
-	BatchRows    = 1 << 12
+	BatchRows    = 1 << 14
 	maxBatchRows = 1 << 16
 	runRows      = 64
 )

@@ -24,8 +24,8 @@ type endings struct {
 }
 
 func newEndings(pool *attempts.Pool) *endings {
-	// Two cells an attempt leave a few conversations in a hundred with a later ending than their own.
-	const cellsPerRow, leastCells, mostCells = 2, 64, 1 << 26
+	// So many cells an attempt leave a few conversations in a hundred with a later ending than their own.
+	const cellsPerRow, leastCells, mostCells = 4, 64, 1 << 26
 	e := &endings{rows: max(pool.MostRows(), 1)}
 	if pool.Has(table.Conversation) {
 		e.cells = make([]uint8, min(max(1<<(bits.Len64(uint64(cellsPerRow*e.rows))-1), leastCells), mostCells))

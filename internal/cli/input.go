@@ -45,7 +45,7 @@ func (in *inputFlags) register(cmd *cobra.Command) {
 	f.Var(flagOf(&in.read.TimeUnit, "UNIT", parseUnit), "time-unit", "s, ms, us or ns, for times counted from the log's start")
 	f.BoolVar(&in.printQuery, "print-query", false, "print the SQL for a ClickHouse URL, and do not run it")
 	f.StringVar(&in.config, "config", "", "settings `FILE` (default ratelog.toml, if there is one)")
-	f.Var(flagOf(&in.read.Memory, "SIZE", parseBytes), "memory", "memory for data before a temporary file is used (default 250MB)")
+	f.Var(flagOf(&in.read.Memory, "SIZE", parseBytes), "memory", "memory for data before a temporary file is used (default 350MB)")
 }
 
 // registerPools adds the flag that selects pools.

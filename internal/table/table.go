@@ -18,7 +18,7 @@ import (
 )
 
 // DefaultMemory is the default of Options.Memory, in bytes.
-const DefaultMemory = 250e6
+const DefaultMemory = 350e6
 
 // workingShare is the part of the memory that is left for what is made on the way
 // to the table and from it: spans while they are read, and calls while they are analysed.

@@ -25,20 +25,20 @@ type analysis struct {
 	// since and until bound the period as was asked, and are 0 where there is no bound.
 	since, until int64
 	period       timeline.Period
-	// bulk holds each pool's calls. room holds the few that are read many times, so that those stay in memory.
-	bulk, room *spool.Spool
+	// bulk holds each pool's calls. scratch holds the few that are read many times, so that those stay in memory.
+	bulk, scratch *spool.Spool
 
 	progress     sync.Mutex
 	done, toRead int64
 }
 
-// roomShare is the part of the working memory that room has.
-const roomShare = 0.4
+// scratchShare is the part of the working memory that scratch has.
+const scratchShare = 0.4
 
 func newAnalysis(ctx context.Context, log *ingest.Log, opt Options) *analysis {
 	t := (*table.Table)(log)
-	room := int64(roomShare * float64(t.WorkingMemory()))
-	a := &analysis{Options: opt.withDefaults(), ctx: ctx, table: t, bulk: spool.New(t.WorkingMemory() - room), room: spool.New(room)}
+	scratch := int64(scratchShare * float64(t.WorkingMemory()))
+	a := &analysis{Options: opt.withDefaults(), ctx: ctx, table: t, bulk: spool.New(t.WorkingMemory() - scratch), scratch: spool.New(scratch)}
 	first, last := t.Span()
 	if !opt.Until.IsZero() {
 		a.until = table.TimeCell(opt.Until)
@@ -53,10 +53,12 @@ func newAnalysis(ctx context.Context, log *ingest.Log, opt Options) *analysis {
 }
 
 // close removes the temporary files. Nothing is lost if that fails.
-func (a *analysis) close() { _ = errors.Join(a.bulk.Close(), a.room.Close()) }
+func (a *analysis) close() { _ = errors.Join(a.bulk.Close(), a.scratch.Close()) }
 
 // err returns why the stages may have seen less than all of their data. They do not report that themselves.
-func (a *analysis) err() error { return cmp.Or(a.ctx.Err(), a.table.Err(), a.bulk.Err(), a.room.Err()) }
+func (a *analysis) err() error {
+	return cmp.Or(a.ctx.Err(), a.table.Err(), a.bulk.Err(), a.scratch.Err())
+}
 
 // eachPool meters every selected pool that has attempts in the period, and returns
 // what answer gives for each. Pools are taken side by side, largest first.
@@ -83,7 +85,8 @@ func eachPool[T any](a *analysis, answer func(*metered) T) (answers []T, read *e
 			answers = append(answers, *one)
 		}
 	}
-	if err = a.err(); err == nil && len(answers) == 0 {
+	err = a.err()
+	if err == nil && len(answers) == 0 {
 		err = a.errNoCalls()
 	}
 	return answers, read, err

@@ -123,7 +123,8 @@ func (list *caveats) onSizes(logged *calls.Calls) {
 			"No call has a count of output tokens, so any budget that charges output is sized on input alone.",
 			"Record output_tokens, or name its column with --column.")
 	}
-	if missing := stats.Share(logged.Totals.CallsWithoutUsage, logged.Totals.Calls-logged.Totals.FailedCalls); sized && missing > 0 && !noOutput {
+	missing := stats.Share(logged.Totals.CallsWithoutUsage, logged.Totals.Calls-logged.Totals.FailedCalls)
+	if sized && missing > 0 && !noOutput {
 		list.add("missing_usage", missing >= seriousShare,
 			fmt.Sprintf("Usage is missing for %s of served calls (%s). The token totals leave them out, and demand estimates them.",
 				prose.Percent(missing), prose.Count(logged.Totals.CallsWithoutUsage)),
@@ -135,7 +136,8 @@ func (list *caveats) onSizes(logged *calls.Calls) {
 			"Record request_bytes, as ratelog's transport does.")
 	}
 	rule := &logged.Terms.Rule
-	if addsCap := rule.Meter(rule.InputBudget()).Admit.Reserve == provider.ReserveAdd && !rule.NoOutput; addsCap && logged.Reserves() && logged.WithOutput > 0 && logged.Caps.N == 0 {
+	addsCap := rule.Meter(rule.InputBudget()).Admit.Reserve == provider.ReserveAdd && !rule.NoOutput
+	if addsCap && logged.Reserves() && logged.WithOutput > 0 && logged.Caps.N == 0 {
 		list.add("no_max_tokens", logged.RefusedCalls > 0,
 			"This provider reserves max_tokens, and no call records it. The real output stands in, so the token limit required is a floor.",
 			"Set max_tokens on each request, and record it.")

@@ -150,7 +150,8 @@ func (a *analysis) worstIncident(p *pool) *pick {
 		return nil
 	}
 	incidents := demand.Incidents(m.logged, m.model, a.period, true)
-	if m.logged.Release(); len(incidents) == 0 {
+	m.logged.Release()
+	if len(incidents) == 0 {
 		return nil
 	}
 	worst, start := score{-incidents[0].FailedCalls, -incidents[0].RefusedCalls}, incidents[0].Start.UnixNano()

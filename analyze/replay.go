@@ -64,7 +64,8 @@ func Replay(ctx context.Context, log *ingest.Log, opt Options, s Scenario) (*fin
 }
 
 func errNoService(name string, known []string) error {
-	if known = slices.DeleteFunc(known, func(name string) bool { return name == "" }); len(known) == 0 {
+	known = slices.DeleteFunc(known, func(name string) bool { return name == "" })
+	if len(known) == 0 {
 		return fmt.Errorf("no replayed call comes from the service %q; the log names no service for them", name)
 	}
 	return fmt.Errorf("no replayed call comes from the service %q; they come from %s", name, prose.Some(known))

@@ -45,7 +45,8 @@ func Run(ctx context.Context, log *ingest.Log, opt Options) (*Result, error) {
 	slices.SortFunc(pools, worstFirst)
 	for i := range pools {
 		p := &pools[i]
-		if r.Totals.Add(p.Totals); i >= chartedPools {
+		r.Totals.Add(p.Totals)
+		if i >= chartedPools {
 			p.Charts, p.Trend.Days, p.History.Turns, p.History.Heaviest = nil, nil, nil, nil
 		}
 	}
@@ -72,12 +73,13 @@ func (a *analysis) meter(p *pool, watched int64) *metered {
 	for settled := false; links.Attempts > 0 && a.err() == nil; settled = true {
 		logged := calls.Size(a.ctx, p.attempts, links, stated, a.bulk, a.advance)
 		sample := logged.Sample(a.sampleCalls(p))
-		model, shown := metering.Fit(metering.Evidence{Logged: logged, Sample: sample, Room: a.room}, settled)
+		model, shown := metering.Fit(metering.Evidence{Logged: logged, Sample: sample, Scratch: a.scratch}, settled)
 		if model != nil && a.err() == nil {
 			return &metered{p, logged, sample, model}
 		}
 		// The refusals show another rule, and sizes and causes follow from the rule.
-		if logged.Release(); shown != nil {
+		logged.Release()
+		if shown != nil {
 			stated = headers.ReadUnder(a.ctx, p.attempts, *shown)
 		}
 	}
@@ -89,7 +91,7 @@ func (a *analysis) examine(m *metered) findings.Pool {
 	logged, model := m.logged, m.model
 	wanted := demand.Of(logged, model)
 	growth := trend.Of(logged, model, a.period)
-	sizer := &capacity.Sizer{Goal: a.goal(), Period: a.period, Logged: logged, Model: model, Demand: wanted, Trend: growth, Room: a.room}
+	sizer := &capacity.Sizer{Goal: a.goal(), Period: a.period, Logged: logged, Model: model, Demand: wanted, Trend: growth, Scratch: a.scratch}
 
 	var r findings.Pool
 	var needs *capacity.Needs

@@ -124,7 +124,8 @@ func comparePool(before, after *Pool, then, now time.Duration) PoolChange {
 		c.CallsChange = new(after.wholeCalls()/now.Hours()/(before.wholeCalls()/then.Hours()) - 1)
 	}
 	c.NeedBudget = before.Tightest()
-	if was, is := before.Budgets[c.NeedBudget], after.Budgets[c.NeedBudget]; was != nil && is != nil && was.Required != nil && is.Required != nil && *was.Required > 0 {
+	was, is := before.Budgets[c.NeedBudget], after.Budgets[c.NeedBudget]
+	if was != nil && is != nil && was.Required != nil && is.Required != nil && *was.Required > 0 {
 		c.NeedChange = new(float64(*is.Required)/float64(*was.Required) - 1)
 	}
 	for _, budget := range record.MeteredBudgets() {

@@ -101,12 +101,14 @@ func (r *Result) Request(i int, useCase string) *Request {
 		if unit := q.Form.TokenUnit; unit > 0 && budget.CountsTokens() {
 			l.Units = (l.Requested + unit - 1) / unit
 		}
-		if q.Limits = append(q.Limits, l); budget == p.Binding.Budget {
+		q.Limits = append(q.Limits, l)
+		if budget == p.Binding.Budget {
 			last := len(q.Limits) - 1
 			q.Limits = append(q.Limits[last:], q.Limits[:last]...)
 		}
 	}
-	if q.Supported = len(q.Limits) > 0; q.Supported && len(p.Models) > 0 {
+	q.Supported = len(q.Limits) > 0
+	if q.Supported && len(p.Models) > 0 {
 		q.place(form.Tiers(p.Models[0]))
 	}
 	return q

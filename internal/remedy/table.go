@@ -73,7 +73,8 @@ func whereWaitingHelps(s *Situation, _ *findings.Fix) bool { return s.WaitingHel
 
 func proposeHistoryCap(s *Situation, fix *findings.Fix) bool {
 	const shareOfLimit = 0.8 // leaves room for the answer and the other calls
-	if fix.Tokens = s.RoundUp(float64(s.UsualInput)); s.OutgrownLimit > 0 {
+	fix.Tokens = s.RoundUp(float64(s.UsualInput))
+	if s.OutgrownLimit > 0 {
 		fix.Tokens = min(fix.Tokens, int64(shareOfLimit*float64(s.OutgrownLimit)))
 	}
 	return fix.Tokens > 0 && slices.ContainsFunc(s.Meters, func(m *provider.Meter) bool { return m.Admit.Input > 0 })

@@ -114,7 +114,8 @@ func (a *Array[T]) Range(from, to int) iter.Seq[[]T] {
 			first := at % pageLen
 			n := min(pageLen-first, to-at)
 			some := records[T](a.spool.Get(a.pages[at/pageLen].Slice(first*size, (first+n)*size), scratch))
-			if at += n; some == nil || !yield(some) {
+			at += n
+			if some == nil || !yield(some) {
 				return
 			}
 		}
@@ -131,7 +132,8 @@ func (a *Array[T]) Release() {
 			s.spareDisk = append(s.spareDisk, page)
 			continue
 		}
-		if s.spareMemory = append(s.spareMemory, page.mem); i < a.settled {
+		s.spareMemory = append(s.spareMemory, page.mem)
+		if i < a.settled {
 			s.free += pageBytes
 		}
 	}

@@ -43,7 +43,8 @@ func groupLanes(runs []run) (groups [][]*run) {
 		if lanes.Due(runs[i].first) {
 			_, lane = lanes.Pop()
 		}
-		if lanes.Push(runs[i].last, lane); lane/mostOpen == len(groups) {
+		lanes.Push(runs[i].last, lane)
+		if lane/mostOpen == len(groups) {
 			groups = append(groups, nil)
 		}
 		groups[lane/mostOpen] = append(groups[lane/mostOpen], &runs[i])

@@ -37,7 +37,8 @@ func (t *Table) Select(sources []SourceID, since, until int64) *Selection {
 	for _, id := range sources {
 		for i := range t.runs[id] {
 			r := &t.runs[id][i]
-			if s.fields |= r.fields; r.last >= s.since && r.first < s.until {
+			s.fields |= r.fields
+			if r.last >= s.since && r.first < s.until {
 				s.runs, s.rows, s.last = append(s.runs, r), s.rows+int64(r.rows), max(s.last, r.last)
 			}
 		}
@@ -113,7 +114,8 @@ func (m *merger) next() bool {
 	for _, c := range m.open {
 		c.start, c.end = c.end, c.seek(end)
 	}
-	if m.chunk.reset(m.table, m.open); !m.keepRepeats {
+	m.chunk.reset(m.table, m.open)
+	if !m.keepRepeats {
 		m.chunk.settleTies()
 	}
 	return true

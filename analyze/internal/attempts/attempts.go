@@ -72,7 +72,8 @@ func (b *Batch) Outcomes() []record.Outcome {
 	}
 	outcomes := slices.Grow(b.outcomes, b.Len())[:b.Len()]
 	for row, cell := range b.Column(table.Outcome) {
-		if outcomes[row] = record.Outcome(cell); record.Outcome(cell) == record.Canceled && b.Column(table.Status)[row] == answered {
+		outcomes[row] = record.Outcome(cell)
+		if record.Outcome(cell) == record.Canceled && b.Column(table.Status)[row] == answered {
 			outcomes[row] = record.OK
 		}
 	}

@@ -35,7 +35,8 @@ func (c *Causes) Load(b record.Budget) int64 { return c.Stated[b] + c.Headers[b]
 func (c *Causes) Of(b record.Budget) int64 { return c.Load(b) + c.OversizeBy[b] }
 
 func (c *Causes) count(by *[record.NumBudgets]int64, b record.Budget, n int64) {
-	if by[b] += n; c.Load(b) > c.Load(c.Leader) {
+	by[b] += n
+	if c.Load(b) > c.Load(c.Leader) {
 		c.Leader = b
 	}
 }
@@ -53,46 +54,47 @@ func CanMean(named, b record.Budget) bool {
 }
 
 // attribute finds the budget that refused a call, now that its size is known.
-func (b *builder) attribute(c *Call, ch *chain) {
+func (b *builder) attribute(c *Call, chain *retryChain) {
 	// A remainder confirms a named budget if it is short of the charge, allowing for an estimate that is half the truth.
 	const confirmingMultiple = 2
 	causes := &b.Causes
-	if b.checkOversize(c, ch) {
+	if b.checkOversize(c, chain) {
 		return
 	}
-	if named := int64(ch.refusals - ch.unnamed - ch.otherwise); named > 0 {
+	if named := int64(chain.refusals - chain.unnamed - chain.otherwise); named > 0 {
 		causes.count(&causes.Stated, c.Cause, named)
-		if c.Cause <= record.TPD && ch.remaining[c.Cause] >= 0 && float64(ch.remaining[c.Cause]) < confirmingMultiple*b.meters[c.Cause].Admit.Of(c.Size) {
+		hasRemainder := c.Cause <= record.TPD && chain.remaining[c.Cause] >= 0
+		if hasRemainder && float64(chain.remaining[c.Cause]) < confirmingMultiple*b.meters[c.Cause].Admit.Of(c.Size) {
 			causes.Confirmed[c.Cause] += named
 		}
 	}
-	if ch.unnamed == 0 {
+	if chain.unnamed == 0 {
 		return
 	}
-	switch short, seen := b.shortByHeaders(c, ch); {
+	switch short, seen := b.shortByHeaders(c, chain); {
 	case short != record.NoBudget:
-		causes.count(&causes.Headers, short, int64(ch.unnamed))
+		causes.count(&causes.Headers, short, int64(chain.unnamed))
 		if !c.Cause.Metered() {
 			c.Cause = short
 		}
 	case c.Cause == record.Requests || c.Cause == record.Tokens:
-		causes.count(&causes.Stated, c.Cause, int64(ch.unnamed))
+		causes.count(&causes.Stated, c.Cause, int64(chain.unnamed))
 	case seen:
-		causes.Roomy += int64(ch.unnamed)
+		causes.Roomy += int64(chain.unnamed)
 	}
 }
 
 // shortByHeaders returns the budget whose remainder needed the longest wait to admit
 // the call or, if all seem to admit it, the token budget that most nearly did not.
 // seen says whether the refusal had any remainder at all.
-func (b *builder) shortByHeaders(c *Call, ch *chain) (short record.Budget, seen bool) {
+func (b *builder) shortByHeaders(c *Call, chain *retryChain) (short record.Budget, seen bool) {
 	// Without a limit, a wait is reckoned as if it held this many such calls.
 	const callsInUnknownLimit = 60
 	// A budget that shows more than this share of its limit was not the one.
 	const nearlyFull = 0.9
 	longest, nearest, least := 0.0, record.NoBudget, math.Inf(1)
 	for budget := record.RPM; budget <= record.TPD; budget++ {
-		remaining := int64(ch.remaining[budget])
+		remaining := int64(chain.remaining[budget])
 		if remaining < 0 || !CanMean(c.Cause, budget) {
 			continue
 		}
@@ -135,18 +137,18 @@ func (b *builder) mostNeeded(c *Call, budget record.Budget, estimate, limit floa
 }
 
 // checkOversize reports whether a refused call was larger than a whole limit, and counts it if so.
-func (b *builder) checkOversize(c *Call, ch *chain) bool {
+func (b *builder) checkOversize(c *Call, chain *retryChain) bool {
 	if c.Is(Admitted) && !c.Is(Oversize) {
 		return false
 	}
 	budget, basis := c.Cause, findings.Stated
 	if !c.Is(Oversize) || !budget.Metered() {
-		over := b.exceededLimit(c, ch)
+		over := b.exceededLimit(c, chain)
 		switch {
 		case over == record.NoBudget && !c.Is(Oversize):
 			return false
 		case over == record.NoBudget || budget.Metered():
-		case ch.remaining[over] >= 0:
+		case chain.remaining[over] >= 0:
 			basis = findings.Headers
 		default:
 			basis = findings.Replayed
@@ -156,25 +158,25 @@ func (b *builder) checkOversize(c *Call, ch *chain) bool {
 	c.Flags, c.Cause = c.Flags|Oversize, budget
 	causes := &b.Causes
 	causes.Oversize.Calls++
-	causes.Oversize.Attempts += int64(ch.refusals)
-	causes.OversizeBy[budget] += int64(ch.refusals)
+	causes.Oversize.Attempts += int64(chain.refusals)
+	causes.OversizeBy[budget] += int64(chain.refusals)
 	if causes.OversizeBy[budget] >= causes.OversizeBy[causes.Oversize.Budget] && causes.largestCharge == 0 {
 		causes.Oversize.Budget, causes.OversizeBasis = budget, basis
 	}
 	if budget.Metered() && budget.CountsTokens() {
-		b.noteLargest(c, ch, basis)
+		b.noteLargest(c, chain, basis)
 	}
 	return true
 }
 
 // exceededLimit returns a token budget whose whole limit is below the call's charge.
-func (b *builder) exceededLimit(c *Call, ch *chain) record.Budget {
+func (b *builder) exceededLimit(c *Call, chain *retryChain) record.Budget {
 	const estimateError = 1.05
 	if c.Is(RoughSize) {
 		return record.NoBudget
 	}
 	margin := 1.0
-	if c.Is(NoInput) && ch.requested < 0 {
+	if c.Is(NoInput) && chain.requested < 0 {
 		margin = estimateError
 	}
 	for budget := record.TPM; budget <= record.OTPM; budget++ {
@@ -188,7 +190,7 @@ func (b *builder) exceededLimit(c *Call, ch *chain) record.Budget {
 	return record.NoBudget
 }
 
-func (b *builder) noteLargest(c *Call, ch *chain, basis findings.Basis) {
+func (b *builder) noteLargest(c *Call, chain *retryChain, basis findings.Basis) {
 	causes, formula, limit := &b.Causes, &b.meters[c.Cause].Admit, b.Limits[c.Cause].At(c.At)
 	if c.Is(NoInput) && formula.Of(c.Size) <= float64(limit) {
 		c.Size = formula.Fit(c.Size, float64(limit+1)) // the least that it can have been
@@ -199,8 +201,9 @@ func (b *builder) noteLargest(c *Call, ch *chain, basis findings.Basis) {
 	}
 	causes.largestCharge, causes.OversizeBasis = charge, basis
 	o := &causes.Oversize
-	o.Budget, o.FitsAt, o.Estimated = c.Cause, new(stats.Ceil(charge)), ch.requested < 0 && c.Is(NoInput|NoOutput)
-	if o.Limit, o.Over = nil, nil; limit >= 0 {
+	o.Budget, o.FitsAt, o.Estimated = c.Cause, new(stats.Ceil(charge)), chain.requested < 0 && c.Is(NoInput|NoOutput)
+	o.Limit, o.Over = nil, nil
+	if limit >= 0 {
 		o.Limit, o.Over = new(limit), new(max(*o.FitsAt-limit, 0))
 	}
 }

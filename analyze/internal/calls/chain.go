@@ -11,9 +11,9 @@ import (
 	"github.com/ratelog/ratelog/internal/table"
 )
 
-// A chain gathers the attempts of a call that was not served at its first. Most
+// A retryChain gathers the attempts of a call that was not served at its first. Most
 // calls are, and need none. It holds no pointers, so that it can be kept as bytes.
-type chain struct {
+type retryChain struct {
 	// began is the start of the first attempt, and lastEnd the end of the latest.
 	began, lastEnd int64
 	conversation   table.ID
@@ -46,12 +46,12 @@ type chain struct {
 }
 
 // setAside reports whether the call failed in a way that more quota would not cure.
-func (ch *chain) setAside() bool {
-	switch ch.outcome {
+func (chain *retryChain) setAside() bool {
+	switch chain.outcome {
 	case record.Billing, record.ContextLength:
 		return true
 	case record.Gateway, record.Overloaded, record.Ramp, record.ClientError:
-		return ch.flags&(Refused|Admitted) == 0 && !ch.heldBack
+		return chain.flags&(Refused|Admitted) == 0 && !chain.heldBack
 	default:
 		return false
 	}
@@ -85,77 +85,78 @@ func (c *columns) load(b *attempts.Batch) {
 func milliseconds(cell int64) int32 { return stats.Clamp32(int64(uint64(max(cell-1, 0)) / 1000)) }
 
 // begin makes the chain that of a first attempt, which add is then to be given.
-func (ch *chain) begin(c *columns, row int) {
-	*ch = chain{began: c.times[row], size: provider.Size{Input: -1, Output: -1}, bytes: -1, messages: -1, requested: -1}
+func (chain *retryChain) begin(c *columns, row int) {
+	*chain = retryChain{began: c.times[row], size: provider.Size{Input: -1, Output: -1}, bytes: -1, messages: -1, requested: -1}
 	if c.outcomes[row].Refused() {
-		ch.flags |= RefusedFirst
+		chain.flags |= RefusedFirst
 	}
 	if milliseconds(c.queued[row]) > 0 {
-		ch.flags |= Paced
+		chain.flags |= Paced
 	}
 }
 
 // add adds an attempt's facts, other than those of a refusal.
-func (ch *chain) add(c *columns, row int, hasID bool) {
+func (chain *retryChain) add(c *columns, row int, hasID bool) {
 	outcome, size, at := c.outcomes[row], c.sizes[row], c.times[row]
 	served := outcome == record.OK
-	ch.attempts++
-	ch.outcome, ch.retries, ch.lastEnd = outcome, attempts.Count(c.retries[row]), at+max(c.durations[row]-1, 0)*1000
-	ch.hidden = ch.hidden || c.hidden[row] != 0
-	ch.bytes, ch.messages = max(ch.bytes, attempts.Count(c.bytes[row])), max(ch.messages, attempts.Count(c.messages[row]))
-	if ch.conversation == 0 {
-		ch.conversation = table.ID(c.conversations[row])
+	chain.attempts++
+	chain.outcome, chain.retries, chain.lastEnd = outcome, attempts.Count(c.retries[row]), at+max(c.durations[row]-1, 0)*1000
+	chain.hidden = chain.hidden || c.hidden[row] != 0
+	chain.bytes, chain.messages = max(chain.bytes, attempts.Count(c.bytes[row])), max(chain.messages, attempts.Count(c.messages[row]))
+	if chain.conversation == 0 {
+		chain.conversation = table.ID(c.conversations[row])
 	}
 	if size.MaxTokens > 0 {
-		ch.size.MaxTokens = size.MaxTokens
+		chain.size.MaxTokens = size.MaxTokens
 	}
 	// A refused attempt has no usage, but some logs give it their own count.
-	if served && size.Input >= 0 || size.Input > ch.size.Input {
-		ch.size.Input, ch.size.CacheRead, ch.cacheWrite = size.Input, size.CacheRead, max(attempts.Count(c.cacheWrites[row]), 0)
+	if served && size.Input >= 0 || size.Input > chain.size.Input {
+		chain.size.Input, chain.size.CacheRead, chain.cacheWrite = size.Input, size.CacheRead, max(attempts.Count(c.cacheWrites[row]), 0)
 	}
-	if served || size.Output > max(ch.size.Output, 0) {
-		ch.size.Output = size.Output
+	if served || size.Output > max(chain.size.Output, 0) {
+		chain.size.Output = size.Output
 	}
 	if served || c.CutShort(row) {
-		ch.flags |= Admitted
-		ch.delayMS, ch.durationMS = stats.Clamp32((at-ch.began+timeline.Millisecond/2)/timeline.Millisecond), milliseconds(c.durations[row])
+		chain.flags |= Admitted
+		chain.delayMS, chain.durationMS = stats.Clamp32((at-chain.began+timeline.Millisecond/2)/timeline.Millisecond), milliseconds(c.durations[row])
 	}
 	if served {
-		ch.flags |= Served
+		chain.flags |= Served
 		return
 	}
-	ch.retryAfterMS = max(attempts.Count(c.retryAfters[row]), 0)
+	chain.retryAfterMS = max(attempts.Count(c.retryAfters[row]), 0)
 	neverSent := outcome == record.Gateway && c.Column(table.Status)[row] == 0
-	ch.heldBack = neverSent && (ch.flags&Paced != 0 || record.Budget(c.exhausted[row]).Metered() && hasID && ch.bytes > 0)
+	chain.heldBack = neverSent && (chain.flags&Paced != 0 || record.Budget(c.exhausted[row]).Metered() && hasID && chain.bytes > 0)
 }
 
 // addRefusal adds what a refused attempt says of its cause. It returns the budget
 // that the attempt names, if that is other than the one that first refused the call.
-func (ch *chain) addRefusal(c *columns, row int) (other record.Budget) {
+func (chain *retryChain) addRefusal(c *columns, row int) (other record.Budget) {
 	named := record.Budget(c.exhausted[row])
 	if named == record.UnknownBudget {
 		named = record.NoBudget
 	}
-	if ch.refusals++; ch.refusals == 1 {
-		ch.flags, ch.remaining[record.NoBudget] = ch.flags|Refused, -1
+	chain.refusals++
+	if chain.refusals == 1 {
+		chain.flags, chain.remaining[record.NoBudget] = chain.flags|Refused, -1
 		for b := record.RPM; b <= record.TPD; b++ {
-			ch.remaining[b] = attempts.Count(c.remaining[b][row])
+			chain.remaining[b] = attempts.Count(c.remaining[b][row])
 		}
 	}
-	if !ch.cause.Metered() && named != record.NoBudget {
-		ch.cause = named
+	if !chain.cause.Metered() && named != record.NoBudget {
+		chain.cause = named
 	}
 	if c.outcomes[row] == record.Oversize {
-		ch.flags |= Oversize
+		chain.flags |= Oversize
 	}
-	if n := attempts.Count(c.requested[row]); n > ch.requested {
-		ch.requested, ch.requestedOf = n, cmp.Or(named, record.Tokens)
+	if n := attempts.Count(c.requested[row]); n > chain.requested {
+		chain.requested, chain.requestedOf = n, cmp.Or(named, record.Tokens)
 	}
 	switch {
 	case !named.Metered():
-		ch.unnamed++
-	case named != ch.cause:
-		ch.otherwise++
+		chain.unnamed++
+	case named != chain.cause:
+		chain.otherwise++
 		return named
 	}
 	return record.NoBudget

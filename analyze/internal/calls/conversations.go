@@ -21,7 +21,7 @@ type Conversations struct {
 	Steps       stats.Tally
 	Compactions int64
 	// ByTurn holds the sizes of each conversation's first turn, second turn and so on.
-	ByTurn []stats.Thinned[TurnSize]
+	ByTurn []stats.EvenSample[TurnSize]
 	// Heaviest are those with the most input, heaviest first.
 	Heaviest []Heavy
 
@@ -79,79 +79,80 @@ const (
 func (h *Conversations) AnyCached() bool { return h.caching.SumY > 0 }
 
 // add takes a sized call, and marks how much of it is resent history.
-func (h *Conversations) add(c *Call, d *details, talk *conversation) {
-	compacted := float64(c.Input) < compaction*float64(talk.input)
-	if talk.Turns > 0 && !compacted {
-		c.Resent = stats.Clamp32(min(int64(c.Input), int64(talk.input)+int64(talk.output)))
-		c.Flags |= Warm * Flags(stats.OneIf(c.At-talk.LastAt <= int64(provider.CacheLife)))
+func (h *Conversations) add(c *Call, d *details, conv *conversation) {
+	compacted := float64(c.Input) < compaction*float64(conv.input)
+	if conv.Turns > 0 && !compacted {
+		c.Resent = stats.Clamp32(min(int64(c.Input), int64(conv.input)+int64(conv.output)))
+		c.Flags |= Warm * Flags(stats.OneIf(c.At-conv.LastAt <= int64(provider.CacheLife)))
 	}
 	if d.message != 0 {
 		h.MessageCalls++
-		h.Messages += int64(stats.OneIf(d.message != talk.message))
-		talk.message = d.message
+		h.Messages += int64(stats.OneIf(d.message != conv.message))
+		conv.message = d.message
 	}
 	// Cache reads are as usual only where the call before was served.
-	followsATurn := talk.wantedInput == talk.input
-	talk.begun, talk.stopped, talk.wantedInput = true, c.Flags&(Refused|Served|Oversize) == Refused, c.Input
+	followsATurn := conv.wantedInput == conv.input
+	conv.begun, conv.stopped, conv.wantedInput = true, c.Flags&(Refused|Served|Oversize) == Refused, c.Input
 	if !c.IsTurn() {
 		return
 	}
-	if talk.Turns == 0 {
-		if talk.FirstInput = c.Input; followsATurn {
+	if conv.Turns == 0 {
+		conv.FirstInput = c.Input
+		if followsATurn {
 			h.openings.Add(float64(c.Input))
 			h.openingsCached += float64(c.CacheRead)
 		}
 	} else {
-		h.Steps.Add(c.Input-talk.input, 1)
+		h.Steps.Add(c.Input-conv.input, 1)
 		if followsATurn {
-			h.caching.Add(float64(min(talk.input, c.Input)), float64(c.CacheRead))
+			h.caching.Add(float64(min(conv.input, c.Input)), float64(c.CacheRead))
 		}
-		talk.Compactions += int32(stats.OneIf(compacted))
+		conv.Compactions += int32(stats.OneIf(compacted))
 	}
 	cached := min(c.CacheRead, c.Input)
-	if turn := int(talk.Turns); turn < mostTurns {
+	if turn := int(conv.Turns); turn < mostTurns {
 		if turn == len(h.ByTurn) {
-			h.ByTurn = append(h.ByTurn, stats.Thinned[TurnSize]{})
+			h.ByTurn = append(h.ByTurn, stats.EvenSample[TurnSize]{})
 		}
 		h.ByTurn[turn].Add(TurnSize{c.Input, cached})
 	}
 	h.CacheRead, h.Resent, h.Output = h.CacheRead+int64(cached), h.Resent+int64(c.Resent), h.Output+int64(c.Output)
-	talk.Turns, talk.TotalInput, talk.MaxInput = talk.Turns+1, talk.TotalInput+int64(c.Input), max(talk.MaxInput, c.Input)
-	talk.LastAt, talk.input, talk.output, talk.bytes = c.At, c.Input, c.Output, d.bytes
+	conv.Turns, conv.TotalInput, conv.MaxInput = conv.Turns+1, conv.TotalInput+int64(c.Input), max(conv.MaxInput, c.Input)
+	conv.LastAt, conv.input, conv.output, conv.bytes = c.At, c.Input, c.Output, d.bytes
 }
 
 // end counts a conversation that is over, and keeps it if it is among the heaviest.
-func (h *Conversations) end(talk *conversation) {
+func (h *Conversations) end(conv *conversation) {
 	h.Count++
-	h.Stopped += int64(stats.OneIf(talk.stopped) & stats.OneIf(talk.Turns > 0))
-	h.Turns, h.Input, h.Compactions = h.Turns+int64(talk.Turns), h.Input+talk.TotalInput, h.Compactions+int64(talk.Compactions)
-	h.Longest = max(h.Longest, talk.Turns)
-	if n := len(h.Heaviest); n == mostHeaviest && talk.TotalInput < h.Heaviest[n-1].TotalInput || talk.Turns == 0 {
+	h.Stopped += int64(stats.OneIf(conv.stopped) & stats.OneIf(conv.Turns > 0))
+	h.Turns, h.Input, h.Compactions = h.Turns+int64(conv.Turns), h.Input+conv.TotalInput, h.Compactions+int64(conv.Compactions)
+	h.Longest = max(h.Longest, conv.Turns)
+	if n := len(h.Heaviest); n == mostHeaviest && conv.TotalInput < h.Heaviest[n-1].TotalInput || conv.Turns == 0 {
 		return
 	}
-	at, _ := slices.BinarySearchFunc(h.Heaviest, talk.Heavy, func(a, b Heavy) int {
+	at, _ := slices.BinarySearchFunc(h.Heaviest, conv.Heavy, func(a, b Heavy) int {
 		return cmp.Or(cmp.Compare(b.TotalInput, a.TotalInput), cmp.Compare(a.FirstAt, b.FirstAt), cmp.Compare(a.ID, b.ID))
 	})
-	h.Heaviest = slices.Insert(h.Heaviest, at, talk.Heavy)
+	h.Heaviest = slices.Insert(h.Heaviest, at, conv.Heavy)
 	h.Heaviest = h.Heaviest[:min(len(h.Heaviest), mostHeaviest)]
 }
 
 // usualStep is how much a conversation's next turn is likely to add.
-func (h *Conversations) usualStep(talk *conversation) float64 {
-	if talk.Turns > 1 && talk.Compactions == 0 {
-		return max(float64(talk.input-talk.FirstInput)/float64(talk.Turns-1), 0)
+func (h *Conversations) usualStep(conv *conversation) float64 {
+	if conv.Turns > 1 && conv.Compactions == 0 {
+		return max(float64(conv.input-conv.FirstInput)/float64(conv.Turns-1), 0)
 	}
 	return max(h.Steps.Sum/max(h.Steps.N, 1), 0)
 }
 
 // likelyCached estimates a call's cache reads from those of served turns like it,
 // had the turn before it been served.
-func (h *Conversations) likelyCached(c *Call, talk *conversation, byInput *stats.Line) int32 {
+func (h *Conversations) likelyCached(c *Call, conv *conversation, byInput *stats.Line) int32 {
 	var cached float64
 	switch {
-	case talk != nil && talk.wantedInput > 0 && h.caching.X.N > 0:
-		cached = h.caching.At(float64(min(talk.wantedInput, c.Input)))
-	case talk != nil && talk.wantedInput == 0 && h.openings.N > 0:
+	case conv != nil && conv.wantedInput > 0 && h.caching.X.N > 0:
+		cached = h.caching.At(float64(min(conv.wantedInput, c.Input)))
+	case conv != nil && conv.wantedInput == 0 && h.openings.N > 0:
 		cached = h.openingsCached / h.openings.N
 	default:
 		cached = byInput.At(float64(c.Input))
@@ -177,17 +178,17 @@ type Makeup struct {
 }
 
 // addToQuarter takes a sized call, before add does.
-func (h *Conversations) addToQuarter(c *Call, talk *conversation) {
+func (h *Conversations) addToQuarter(c *Call, conv *conversation) {
 	if n := len(h.Quarters); n == 0 || c.At >= h.Quarters[n-1].Start+QuarterHour {
 		h.Quarters = append(h.Quarters, Quarter{Start: timeline.Index(c.At, QuarterHour) * QuarterHour})
 	}
 	q, w, opening := &h.Quarters[len(h.Quarters)-1], float64(c.Weight), c.Input
-	if talk.Turns > 0 {
-		opening = min(opening, talk.FirstInput)
+	if conv.Turns > 0 {
+		opening = min(opening, conv.FirstInput)
 	}
-	q.Conversations += w * float64(stats.OneIf(!talk.begun))
+	q.Conversations += w * float64(stats.OneIf(!conv.begun))
 	q.Calls += w
-	q.Depth += w * float64(talk.Turns)
+	q.Depth += w * float64(conv.Turns)
 	q.Opening += w * float64(opening)
 	q.Input += w * float64(c.Input)
 	q.CacheRead += w * float64(min(c.CacheRead, c.Input))

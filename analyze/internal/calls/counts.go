@@ -92,13 +92,13 @@ func markUnknown(c *Call) {
 }
 
 // addTo adds a call as it was recorded. ch is its chain, or nil.
-func addTo(t *findings.Totals, c *Call, ch *chain) {
+func addTo(t *findings.Totals, c *Call, chain *retryChain) {
 	t.Calls, t.Attempts = t.Calls+1, t.Attempts+1
 	t.InputTokens, t.OutputTokens, t.CacheReadTokens = t.InputTokens+int64(c.Input), t.OutputTokens+int64(c.Output), t.CacheReadTokens+int64(c.CacheRead)
 	t.FailedCalls += int64(stats.OneIf(!c.Is(Served)))
 	t.CallsWithoutUsage += int64(stats.OneIf(c.Is(Served)) & stats.OneIf(c.Is(NoInput|NoOutput)))
-	if ch != nil {
-		t.Attempts, t.ThrottledAttempts = t.Attempts+int64(ch.attempts-1), t.ThrottledAttempts+int64(ch.refusals)
+	if chain != nil {
+		t.Attempts, t.ThrottledAttempts = t.Attempts+int64(chain.attempts-1), t.ThrottledAttempts+int64(chain.refusals)
 	}
 }
 
@@ -131,9 +131,9 @@ func (n *Counts) countRefused(c *Call) {
 	}
 }
 
-func (n *Counts) countWeighted(c *Call, ch *chain) {
+func (n *Counts) countWeighted(c *Call, chain *retryChain) {
 	var t findings.Totals
-	addTo(&t, c, ch)
+	addTo(&t, c, chain)
 	n.Sampled = true
 	for i, count := range weighable(&t) {
 		n.weighted[i] += float64(*count) * float64(c.Weight-1)

@@ -25,17 +25,17 @@ func (o Origin) String() string {
 	return [...]string{"usage", "input", "requested", "request_bytes", "conversation", "similar_calls", "unknown"}[o]
 }
 
-// estimate fills in the input or output that a call's attempts left unknown. talk is
+// estimate fills in the input or output that a call's attempts left unknown. conv is
 // its conversation so far, or nil.
-func (b *builder) estimate(c *Call, ch *chain, talk *conversation) Origin {
+func (b *builder) estimate(c *Call, chain *retryChain, conv *conversation) Origin {
 	usual, from := b.links.served.like(c.Labels), FromInput
 	if c.Is(NoInput) {
-		from = b.estimateInput(c, ch, talk, usual)
+		from = b.estimateInput(c, chain, conv, usual)
 	}
 	if c.Is(NoOutput) {
-		b.estimateOutput(c, ch, usual)
+		b.estimateOutput(c, chain, usual)
 	}
-	if c.Is(NoInput) && b.fitRequested(c, ch) {
+	if c.Is(NoInput) && b.fitRequested(c, chain) {
 		from = FromRequested
 	}
 	if from == FromSimilar || from == FromConversation {
@@ -46,32 +46,32 @@ func (b *builder) estimate(c *Call, ch *chain, talk *conversation) Origin {
 	return from
 }
 
-func (b *builder) estimateInput(c *Call, ch *chain, talk *conversation, usual *usualSizes) Origin {
-	follows := talk != nil && talk.Turns > 0
+func (b *builder) estimateInput(c *Call, chain *retryChain, conv *conversation, usual *usualSizes) Origin {
+	follows := conv != nil && conv.Turns > 0
 	input, from := 0.0, FromBytes
 	switch {
-	case ch.bytes > 0 && usual.inputByBytes.X.N > 0:
+	case chain.bytes > 0 && usual.inputByBytes.X.N > 0:
 		slope, fitted := usual.tokensPerByte()
 		switch {
-		case follows && talk.bytes > 0:
-			input = float64(talk.input) + slope*float64(ch.bytes-talk.bytes)
+		case follows && conv.bytes > 0:
+			input = float64(conv.input) + slope*float64(chain.bytes-conv.bytes)
 		case fitted:
-			input = usual.inputByBytes.At(float64(ch.bytes))
+			input = usual.inputByBytes.At(float64(chain.bytes))
 		default:
-			input = slope * float64(ch.bytes)
+			input = slope * float64(chain.bytes)
 		}
 	case follows:
-		input, from = float64(talk.wantedInput)+b.Conversations.usualStep(talk), FromConversation
+		input, from = float64(conv.wantedInput)+b.Conversations.usualStep(conv), FromConversation
 	case usual.inputs().N == 0:
 		return FromNothing
-	case talk != nil && b.Conversations.openings.N >= fewestServed && b.Conversations.Steps.N > 0:
+	case conv != nil && b.Conversations.openings.N >= fewestServed && b.Conversations.Steps.N > 0:
 		input, from = b.Conversations.openings.Mean(), FromSimilar
 	default:
-		input, from = b.similarInput(c, ch, usual), FromSimilar
+		input, from = b.similarInput(c, chain, usual), FromSimilar
 	}
 	c.Input = stats.Clamp32(max(stats.Round(input), 1))
 	if usual.anyCached() {
-		c.CacheRead = b.Conversations.likelyCached(c, talk, &usual.cachedByInput)
+		c.CacheRead = b.Conversations.likelyCached(c, conv, &usual.cachedByInput)
 	}
 	return from
 }
@@ -83,25 +83,26 @@ func (b *builder) refusedBy(c *Call) (record.Budget, bool) {
 
 // similarInput sizes a call of which nothing is known but how it was refused. A token
 // budget refuses the larger calls, and its remainder says how large.
-func (b *builder) similarInput(c *Call, ch *chain, usual *usualSizes) float64 {
+func (b *builder) similarInput(c *Call, chain *retryChain, usual *usualSizes) float64 {
 	budget, refused := b.refusedBy(c)
 	switch {
 	case !refused || budget == record.OTPM || budget != record.NoBudget && !budget.CountsTokens():
 		return usual.inputs().Mean()
-	case (budget == record.TPM || budget == record.ITPM) && ch.remaining[budget] >= 0 && !usual.anyCached():
-		left := float64(ch.remaining[budget]) - b.meters[budget].Admit.Output*usual.outputs.Mean()
+	case (budget == record.TPM || budget == record.ITPM) && chain.remaining[budget] >= 0 && !usual.anyCached():
+		left := float64(chain.remaining[budget]) - b.meters[budget].Admit.Output*usual.outputs.Mean()
 		return b.links.served.inputs.meanAbove(left)
 	}
 	return usual.inputs().MeanBySize()
 }
 
-func (b *builder) estimateOutput(c *Call, ch *chain, usual *usualSizes) {
+func (b *builder) estimateOutput(c *Call, chain *retryChain, usual *usualSizes) {
 	// A remainder tells of the output only if a long answer, this many times the usual, could have exceeded it.
 	const longAnswer = 4
 	output := usual.outputs.Mean()
 	// Where output is charged on admission, the long answers are the ones refused.
-	if budget, refused := b.refusedBy(c); refused && ch.requested < 0 && (budget == record.OTPM || budget == record.TPM) {
-		formula, remaining := &b.meters[budget].Admit, float64(ch.remaining[budget])
+	budget, refused := b.refusedBy(c)
+	if refused && chain.requested < 0 && (budget == record.OTPM || budget == record.TPM) {
+		formula, remaining := &b.meters[budget].Admit, float64(chain.remaining[budget])
 		without := formula.Of(c.Size)
 		switch {
 		case formula.Output == 0 || usual.outputs.N < fewestServed:
@@ -111,21 +112,22 @@ func (b *builder) estimateOutput(c *Call, ch *chain, usual *usualSizes) {
 			output = usual.outputs.MeanBySize()
 		}
 	}
-	if c.Output = stats.Clamp32(stats.Round(output)); c.MaxTokens > 0 {
+	c.Output = stats.Clamp32(stats.Round(output))
+	if c.MaxTokens > 0 {
 		c.Output = min(c.Output, c.MaxTokens)
 	}
 }
 
 // fitRequested sizes a call so that its charge is the provider's own figure. It
 // reports whether that settles the input.
-func (b *builder) fitRequested(c *Call, ch *chain) bool {
-	budget := ch.requestedOf
+func (b *builder) fitRequested(c *Call, chain *retryChain) bool {
+	budget := chain.requestedOf
 	if budget == record.Tokens {
 		budget = b.Terms.Rule.InputBudget()
 	}
-	if ch.requested <= 0 || !budget.CountsTokens() {
+	if chain.requested <= 0 || !budget.CountsTokens() {
 		return false
 	}
-	c.Size = b.meters[budget].Admit.Fit(c.Size, float64(ch.requested))
+	c.Size = b.meters[budget].Admit.Fit(c.Size, float64(chain.requested))
 	return budget != record.OTPM
 }

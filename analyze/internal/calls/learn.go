@@ -39,7 +39,8 @@ func (u *usualSizes) anyCached() bool { return u.cachedByInput.SumY > 0 }
 // tokensPerByte is the slope of the fit where that is within a factor of two of the plain ratio, else that ratio.
 func (u *usualSizes) tokensPerByte() (slope float64, fitted bool) {
 	plain := u.inputByBytes.SumY / u.inputByBytes.X.Sum
-	if slope = u.inputByBytes.Slope(); u.inputByBytes.X.N >= fewestServed && slope > plain/2 && slope < plain*2 {
+	slope = u.inputByBytes.Slope()
+	if u.inputByBytes.X.N >= fewestServed && slope > plain/2 && slope < plain*2 {
 		return slope, true
 	}
 	return plain, false

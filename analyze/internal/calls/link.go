@@ -22,7 +22,7 @@ type Links struct {
 	First, Last int64
 
 	// chains are in the order of their first attempts.
-	chains *spool.Array[chain]
+	chains *spool.Array[retryChain]
 	// isRetry has a bit for each attempt.
 	isRetry []uint64
 
@@ -31,7 +31,7 @@ type Links struct {
 	// that name another budget than their call's first did.
 	named       [record.NumBudgets]bool
 	namedLater  [record.NumBudgets]int64
-	examples    stats.Thinned[example]
+	examples    stats.EvenSample[example]
 	retries     retryLinks
 	served      *servedSizes
 	endings     *endings
@@ -64,8 +64,8 @@ func (l *Links) Release() { l.chains.Release() }
 // "Requested" figure may count. watched is as Watch.Attempt.
 func NewLinker(pool *attempts.Pool, rule *provider.Rule, in *spool.Spool, watched int64) *Linker {
 	words := uint64(pool.MostRows() / 64)
-	return &Linker{everUnserved: make([]uint64, 1<<bits.Len64(words)), loose: looseRetries{rule: rule}, Links: &Links{
-		chains: spool.NewArray[chain](in), isRetry: make([]uint64, words+1),
+	return &Linker{everUnserved: make([]uint64, 1<<bits.Len64(words)), withoutID: retryMatcher{rule: rule}, Links: &Links{
+		chains: spool.NewArray[retryChain](in), isRetry: make([]uint64, words+1),
 		served: new(servedSizes), endings: newEndings(pool), watch: Watch{Attempt: watched, Number: 1},
 	}}
 }
@@ -84,7 +84,7 @@ func (l *Linker) Finish() *Links {
 	l.chains.Finish()
 	l.served.finish()
 	l.retries.closeSecond()
-	l.retries.unsure = l.loose.unsure
+	l.retries.unsure = l.withoutID.unsure
 	return l.Links
 }
 
@@ -96,7 +96,7 @@ type Linker struct {
 	unserved index.Index
 	// everUnserved has a bit set for each id that has been in unserved. Ids may share one.
 	everUnserved []uint64
-	loose        looseRetries
+	withoutID    retryMatcher
 	rows         []int32
 }
 
@@ -142,25 +142,26 @@ func (l *Linker) link() {
 		if id != 0 {
 			number, found = l.unserved.Get(id)
 		} else if retries != 0 {
-			number, found = l.loose.find(c, row, l.chains)
+			number, found = l.withoutID.find(c, row, l.chains)
 		}
-		var ch *chain
+		var chain *retryChain
 		if found {
 			ordinal := c.Before + int64(row)
 			l.isRetry[ordinal/64] |= 1 << (ordinal % 64)
-			ch = l.chains.At(number)
-			l.retries.add(ch, c.times[row], retries)
+			chain = l.chains.At(number)
+			l.retries.add(chain, c.times[row], retries)
 		} else {
-			if l.retries.unlogged += int64(max(retries, 0)); served {
+			l.retries.unlogged += int64(max(retries, 0))
+			if served {
 				continue
 			}
-			number, ch = l.chains.Len(), l.chains.Add()
-			ch.begin(c, row)
+			number, chain = l.chains.Len(), l.chains.Add()
+			chain.begin(c, row)
 		}
-		l.extend(ch, row, id != 0)
+		l.extend(chain, row, id != 0)
 		switch {
 		case id == 0 && !served:
-			l.loose.add(c, row, ch, number)
+			l.withoutID.add(c, row, chain, number)
 		case id != 0 && served:
 			l.unserved.Delete(id)
 		case id != 0 && !found:
@@ -169,19 +170,20 @@ func (l *Linker) link() {
 	}
 }
 
-func (l *Linker) extend(ch *chain, row int, hasID bool) {
+func (l *Linker) extend(chain *retryChain, row int, hasID bool) {
 	c := &l.columns
-	if ch.add(c, row, hasID); c.Before+int64(row)+1 == l.watch.Attempt {
-		ch.flags, l.watch.Number = ch.flags|Watched, int(ch.attempts)
+	chain.add(c, row, hasID)
+	if c.Before+int64(row)+1 == l.watch.Attempt {
+		chain.flags, l.watch.Number = chain.flags|Watched, int(chain.attempts)
 	}
-	if !ch.outcome.Refused() {
+	if !chain.outcome.Refused() {
 		return
 	}
 	l.named[c.exhausted[row]] = true
-	if other := ch.addRefusal(c, row); other != record.NoBudget {
+	if other := chain.addRefusal(c, row); other != record.NoBudget {
 		l.namedLater[other]++
 	}
-	if c.requests[row] != 0 && ch.refusals == 1 {
+	if c.requests[row] != 0 && chain.refusals == 1 {
 		l.examples.Add(example{c.times[row], table.ID(c.requests[row])})
 	}
 }

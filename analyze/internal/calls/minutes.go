@@ -151,10 +151,10 @@ func (m *minuteCounter) add(calls []Call) {
 // and finds their windows. It returns how many earlier calls are left.
 func (m *minuteCounter) slide(calls []Call) (earlier int) {
 	if n := len(m.oldest); n > 0 && 2*int(m.oldest[n-1]) > len(m.times) {
-		gone := int(m.oldest[n-1])
-		m.times, m.oldest[n-1] = slices.Delete(m.times, 0, gone), 0
+		expired := int(m.oldest[n-1])
+		m.times, m.oldest[n-1] = slices.Delete(m.times, 0, expired), 0
 		for _, meter := range m.meters {
-			m.totals[meter.Budget] = slices.Delete(m.totals[meter.Budget], 0, gone)
+			m.totals[meter.Budget] = slices.Delete(m.totals[meter.Budget], 0, expired)
 		}
 	}
 	oldest := 0
@@ -223,7 +223,8 @@ func (m *Minute) count(calls []Call) (n int) {
 	for ; n < len(calls) && calls[n].At <= end; n++ {
 		c := &calls[n]
 		raw := float64(c.Weight) * float64(int64(c.Input)+int64(c.Output))
-		if tokens += raw; c.Is(Refused) {
+		tokens += raw
+		if c.Is(Refused) {
 			failed := stats.OneIf(!c.Is(Served))
 			m.Refused, m.Failed, m.Oversize = m.Refused+1, m.Failed+int32(failed), m.Oversize+int32(stats.OneIf(c.Is(Oversize)))
 			m.RefusedTokens, m.LostTokens = m.RefusedTokens+raw, m.LostTokens+raw*float64(failed)
@@ -241,7 +242,8 @@ func (m *minuteCounter) sum(minute *Minute, b record.Budget, first int, oldest [
 	most, peak := minute.Sliding[b], &m.peaks[b]
 	for i, from := range oldest {
 		if sliding := after[i] - totals[from]; sliding > most {
-			if most = sliding; sliding > peak.Demand {
+			most = sliding
+			if sliding > peak.Demand {
 				*peak = Peak{sliding, m.times[first+i]}
 			}
 		}

@@ -24,20 +24,20 @@ type retryLinks struct {
 }
 
 // add notes an attempt at that time, with that retry count, which follows a chain's latest.
-func (r *retryLinks) add(ch *chain, at int64, retries int32) {
+func (r *retryLinks) add(chain *retryChain, at int64, retries int32) {
 	// A retry is early if it cuts its Retry-After by more than clocks can explain.
 	const earlyPart, clockSlack = 10, 50 * timeline.Millisecond
 	r.health.Retries++
-	wait := at - ch.lastEnd
-	if hint := int64(ch.retryAfterMS) * timeline.Millisecond; hint > 0 {
+	wait := at - chain.lastEnd
+	if hint := int64(chain.retryAfterMS) * timeline.Millisecond; hint > 0 {
 		r.health.Hinted++
 		r.health.Early += int64(stats.OneIf(wait < hint-hint/earlyPart-clockSlack))
 	}
-	if ch.outcome == record.Billing || ch.outcome == record.ContextLength {
+	if chain.outcome == record.Billing || chain.outcome == record.ContextLength {
 		r.health.Hopeless++
 	}
-	if countStartedAgain := retries >= 0 && retries <= ch.retries; countStartedAgain && ch.retries > 0 {
-		ch.layered = true
+	if countStartedAgain := retries >= 0 && retries <= chain.retries; countStartedAgain && chain.retries > 0 {
+		chain.layered = true
 	}
 	if now := timeline.Index(at, timeline.Second); now != r.second {
 		r.closeSecond()
@@ -72,14 +72,14 @@ type Retries struct {
 }
 
 // add takes a call that is demand and has a chain.
-func (r *Retries) add(c *Call, ch *chain) {
-	r.Health.MostAttempts = max(r.Health.MostAttempts, int64(ch.attempts))
+func (r *Retries) add(c *Call, chain *retryChain) {
+	r.Health.MostAttempts = max(r.Health.MostAttempts, int64(chain.attempts))
 	switch {
 	case c.Is(Served):
 	case c.Is(Oversize):
-		r.Health.Hopeless += int64(ch.attempts - 1)
+		r.Health.Hopeless += int64(chain.attempts - 1)
 	case c.Is(Refused):
-		r.gaveUpAfter[min(int(ch.attempts), len(r.gaveUpAfter))-1]++
+		r.gaveUpAfter[min(int(chain.attempts), len(r.gaveUpAfter))-1]++
 	}
 }
 

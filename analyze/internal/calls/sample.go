@@ -72,7 +72,8 @@ func (c *Calls) Sample(allowed int64) *Sample {
 	s, owed := &Sample{}, 0.5
 	for _, one := range all {
 		chance := min(factor*one.importance, 1)
-		if owed += chance; owed >= 1 {
+		owed += chance
+		if owed >= 1 {
 			one.share = float32(1 / chance)
 			s.stretches, s.Calls, owed = append(s.stretches, one), s.Calls+int64(one.calls), owed-1
 		}
@@ -94,7 +95,8 @@ func (c *Calls) stretches() (all []stretch) {
 	var sum stretch
 	for i := range c.Minutes {
 		m := &c.Minutes[i]
-		if start := timeline.Index(m.Start(), stretchLength) * stretchLength; len(all) == 0 || all[len(all)-1].start != start {
+		start := timeline.Index(m.Start(), stretchLength) * stretchLength
+		if len(all) == 0 || all[len(all)-1].start != start {
 			all = append(all, stretch{start: start})
 		}
 		near := slices.ContainsFunc(budgets, func(b record.Budget) bool {
@@ -131,7 +133,8 @@ func (s *Sample) Of(source Source) Stream {
 				ahead = ahead[1:]
 			}
 			copied = *c
-			if copied.Share = ahead[0].share * float32(stats.OneIf(c.At >= ahead[0].start)); !add(&copied) {
+			copied.Share = ahead[0].share * float32(stats.OneIf(c.At >= ahead[0].start))
+			if !add(&copied) {
 				return
 			}
 		}

@@ -39,7 +39,8 @@ func Streamed(produce func(add func(*Call) bool)) Stream {
 	return func(yield func([]Call) bool) {
 		some, more := make([]Call, 0, sliceCalls), true
 		produce(func(c *Call) bool {
-			if some = append(some, *c); len(some) == sliceCalls {
+			some = append(some, *c)
+			if len(some) == sliceCalls {
 				some, more = some[:0], more && yield(some)
 			}
 			return more
@@ -91,7 +92,8 @@ func (s *Series) Within(spans timeline.Spans) Stream {
 			to := sort.Search(len(s.marks), func(i int) bool { return s.marks[i] > span.To })
 			for some := range s.calls.Range(max(from-1, 0)*markEvery, min(to*markEvery, s.calls.Len())) {
 				some = some[sort.Search(len(some), func(i int) bool { return some[i].At >= span.From }):]
-				if some = some[:sort.Search(len(some), func(i int) bool { return some[i].At > span.To })]; len(some) > 0 && !yield(some) {
+				some = some[:sort.Search(len(some), func(i int) bool { return some[i].At > span.To })]
+				if len(some) > 0 && !yield(some) {
 					return
 				}
 			}
@@ -112,7 +114,8 @@ func (h *Held) Add(c *Call) { h.waiting.Push(c.At, *c) }
 // Release passes on the calls up to that time, and reports whether more are wanted.
 func (h *Held) Release(until int64, to func(*Call) bool) bool {
 	for h.waiting.Due(until) {
-		if _, h.due = h.waiting.Pop(); !to(&h.due) {
+		_, h.due = h.waiting.Pop()
+		if !to(&h.due) {
 			return false
 		}
 	}

@@ -62,12 +62,12 @@ type builder struct {
 	// The batch at hand: its calls, more about each, and the chains of those that have one.
 	calls   []Call
 	details []details
-	chains  []chain
+	chains  []retryChain
 	// rows gives each call's first attempt, and unserved lists the calls that have a chain.
 	rows, unserved []int32
 
-	nextChains func() ([]chain, bool)
-	chainPage  []chain
+	nextChains func() ([]retryChain, bool)
+	chainPage  []retryChain
 	slots      *slots
 	minutes    minuteCounter
 	// held restores the order of calls that are dated back, and wanted is the room for that.
@@ -80,7 +80,7 @@ type builder struct {
 // details are what is known of a call while it is made, and is not kept.
 type details struct {
 	// chain is nil for a call that was served at its first attempt.
-	chain *chain
+	chain *retryChain
 	// message tells apart the user messages of a conversation: a turn number or a trace.
 	message                     int64
 	bytes, cacheWrite, queuedMS int32
@@ -102,7 +102,8 @@ func (b *builder) begin(batch *attempts.Batch) bool {
 		b.details[i] = details{bytes: attempts.Count(bytes[row])}
 	}
 	b.addRareColumns(batch)
-	if i, found := slices.BinarySearch(rows, int32(min(b.Watch.Attempt-1-batch.Before, math.MaxInt32))); found && b.Watch.Attempt > batch.Before {
+	i, found := slices.BinarySearch(rows, int32(min(b.Watch.Attempt-1-batch.Before, math.MaxInt32)))
+	if found && b.Watch.Attempt > batch.Before {
 		b.calls[i].Flags |= Watched
 	}
 	b.unserved = pick(resize(b.unserved, n), func(i int) bool { return outcomes[rows[i]] != record.OK })
@@ -110,9 +111,9 @@ func (b *builder) begin(batch *attempts.Batch) bool {
 		return false
 	}
 	for k, i := range b.unserved {
-		c, d, ch := &b.calls[i], &b.details[i], &b.chains[k]
-		c.Conversation, c.Size, c.Flags, c.Cause, c.DelayMS, c.DurationMS = ch.conversation, ch.size, ch.flags, ch.cause, ch.delayMS, ch.durationMS
-		d.chain, d.bytes, d.cacheWrite, d.hidden = ch, ch.bytes, ch.cacheWrite, ch.hidden
+		c, d, chain := &b.calls[i], &b.details[i], &b.chains[k]
+		c.Conversation, c.Size, c.Flags, c.Cause, c.DelayMS, c.DurationMS = chain.conversation, chain.size, chain.flags, chain.cause, chain.delayMS, chain.durationMS
+		d.chain, d.bytes, d.cacheWrite, d.hidden = chain, chain.bytes, chain.cacheWrite, chain.hidden
 	}
 	return true
 }
@@ -138,7 +139,8 @@ func (b *builder) addRareColumns(batch *attempts.Batch) {
 		d.cacheWrite = attempts.Count(cell) * int32(stats.OneIf(c.Input >= 0))
 	})
 	each(table.QueuedUS, func(c *Call, d *details, cell int64) {
-		if d.queuedMS = milliseconds(cell); d.queuedMS > 0 {
+		d.queuedMS = milliseconds(cell)
+		if d.queuedMS > 0 {
 			c.Flags |= Paced
 		}
 	})
@@ -148,7 +150,8 @@ func (b *builder) loadChains(n int) bool {
 	for b.chains = b.chains[:0]; len(b.chains) < n; {
 		if len(b.chainPage) == 0 {
 			var more bool
-			if b.chainPage, more = b.nextChains(); !more {
+			b.chainPage, more = b.nextChains()
+			if !more {
 				return false
 			}
 		}
@@ -162,14 +165,14 @@ func (b *builder) loadChains(n int) bool {
 func (b *builder) walk() {
 	for i := range b.calls {
 		c, d := &b.calls[i], &b.details[i]
-		talk, from := &b.slots.talks[c.Slot], FromUsage
+		conv, from := &b.slots.conversations[c.Slot], FromUsage
 		if d.chain != nil || c.Is(NoInput|NoOutput) {
-			from = b.complete(c, d, talk)
+			from = b.complete(c, d, conv)
 		}
-		b.Conversations.addToQuarter(c, talk)
+		b.Conversations.addToQuarter(c, conv)
 		if c.Slot != 0 {
-			b.noteOuterRetry(c, d, talk)
-			b.Conversations.add(c, d, talk)
+			b.noteOuterRetry(c, d, conv)
+			b.Conversations.add(c, d, conv)
 		} else if d.chain != nil && d.chain.layered {
 			b.Retries.Health.Layered++
 		}
@@ -183,35 +186,36 @@ func (b *builder) walk() {
 }
 
 // complete sizes a call that lacks usage, and finds the cause of one that was refused.
-func (b *builder) complete(c *Call, d *details, talk *conversation) Origin {
+func (b *builder) complete(c *Call, d *details, conv *conversation) Origin {
 	if c.Slot == 0 {
-		talk = nil
+		conv = nil
 	}
-	ch, from := d.chain, FromUsage
-	if ch == nil {
-		ch = &chain{bytes: d.bytes, requested: -1, attempts: 1}
+	chain, from := d.chain, FromUsage
+	if chain == nil {
+		chain = &retryChain{bytes: d.bytes, requested: -1, attempts: 1}
 	}
 	if !c.Is(Admitted) {
 		c.DurationMS = b.links.served.meanDurationMS
 	}
 	if c.Is(NoInput | NoOutput) {
-		from = b.estimate(c, ch, talk)
+		from = b.estimate(c, chain, conv)
 	}
 	if c.Is(Refused) {
-		b.attribute(c, ch)
+		b.attribute(c, chain)
 	}
-	b.Retries.add(c, ch)
+	b.Retries.add(c, chain)
 	return from
 }
 
 // noteOuterRetry counts a call that an outer loop retried after an inner one gave up:
 // within the call, or as the same request again in its conversation.
-func (b *builder) noteOuterRetry(c *Call, d *details, talk *conversation) {
-	layered := d.bytes > 0 && talk.gaveUpBytes == d.bytes
-	if talk.gaveUpBytes = 0; d.chain != nil {
+func (b *builder) noteOuterRetry(c *Call, d *details, conv *conversation) {
+	layered := d.bytes > 0 && conv.gaveUpBytes == d.bytes
+	conv.gaveUpBytes = 0
+	if d.chain != nil {
 		layered = layered || d.chain.layered
 		if d.chain.attempts > 1 && !c.Is(Served) {
-			talk.gaveUpBytes = d.bytes
+			conv.gaveUpBytes = d.bytes
 		}
 	}
 	b.Retries.Health.Layered += int64(stats.OneIf(layered))
@@ -228,7 +232,8 @@ func (b *builder) noteLabels(c *Call) {
 }
 
 func (b *builder) watch(c *Call, d *details, from Origin) {
-	if b.Watch.Call, b.Watch.SizedFrom, b.Watch.Attempts = *c, from, 1; d.chain != nil {
+	b.Watch.Call, b.Watch.SizedFrom, b.Watch.Attempts = *c, from, 1
+	if d.chain != nil {
 		b.Watch.Attempts = int(d.chain.attempts)
 	}
 }

@@ -63,17 +63,17 @@ func (e *endings) of(id table.ID) uint8 {
 
 // slots holds the conversations that are going on, each in a numbered slot from 1.
 type slots struct {
-	endings *endings
-	talks   []conversation
-	byID    index.Index
-	free    []int32
+	endings       *endings
+	conversations []conversation
+	byID          index.Index
+	free          []int32
 	// ending lists the slots by the part in which their conversation ends. The parts before closed have been emptied.
 	ending [parts][]int32
 	closed int
 	opened []int32
 }
 
-func newSlots(e *endings) *slots { return &slots{endings: e, talks: make([]conversation, 1)} }
+func newSlots(e *endings) *slots { return &slots{endings: e, conversations: make([]conversation, 1)} }
 
 // assign gives each call the slot of its conversation.
 func (s *slots) assign(calls []Call) {
@@ -92,19 +92,19 @@ func (s *slots) assign(calls []Call) {
 	}
 	// Apart from the loop above, these look-ups wait for memory side by side.
 	for _, slot := range s.opened {
-		part := s.endings.of(s.talks[slot].ID)
+		part := s.endings.of(s.conversations[slot].ID)
 		s.ending[part] = append(s.ending[part], slot)
 	}
 }
 
 func (s *slots) open(c *Call) int {
-	slot := len(s.talks)
+	slot := len(s.conversations)
 	if n := len(s.free); n > 0 {
 		slot, s.free = int(s.free[n-1]), s.free[:n-1]
 	} else {
-		s.talks = append(s.talks, conversation{})
+		s.conversations = append(s.conversations, conversation{})
 	}
-	s.talks[slot] = conversation{Heavy: Heavy{ID: c.Conversation, FirstAt: c.At, LastAt: c.At, Labels: c.Labels}}
+	s.conversations[slot] = conversation{Heavy: Heavy{ID: c.Conversation, FirstAt: c.At, LastAt: c.At, Labels: c.Labels}}
 	s.byID.Put(int64(c.Conversation), slot)
 	s.opened = append(s.opened, int32(slot))
 	return slot
@@ -114,8 +114,8 @@ func (s *slots) open(c *Call) int {
 func (s *slots) closeBefore(at int64, ended func(*conversation)) {
 	for ; s.closed < parts && s.endings.lastStart[s.closed] < at; s.closed++ {
 		for _, slot := range s.ending[s.closed] {
-			ended(&s.talks[slot])
-			s.byID.Delete(int64(s.talks[slot].ID))
+			ended(&s.conversations[slot])
+			s.byID.Delete(int64(s.conversations[slot].ID))
 		}
 		s.free = append(s.free, s.ending[s.closed]...)
 		s.ending[s.closed] = nil
@@ -126,7 +126,7 @@ func (s *slots) closeBefore(at int64, ended func(*conversation)) {
 func (s *slots) closeAll(ended func(*conversation)) {
 	for _, list := range s.ending[s.closed:] {
 		for _, slot := range list {
-			ended(&s.talks[slot])
+			ended(&s.conversations[slot])
 		}
 	}
 }

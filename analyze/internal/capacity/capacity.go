@@ -37,8 +37,8 @@ type Sizer struct {
 	Model  *metering.Model
 	Demand demand.Demand
 	Trend  *trend.Trend
-	// Room holds the calls that are replayed many times.
-	Room *spool.Spool
+	// Scratch holds the calls that are replayed many times.
+	Scratch *spool.Spool
 }
 
 // Needs are a pool's sized budgets, and the verdict that follows from them.
@@ -102,10 +102,12 @@ func (s *Sizer) budget(b record.Budget) *findings.Budget {
 	atTarget := *r.Required
 	if missable := math.Floor(s.missable()); missable > 0 {
 		atTarget = search.allowing(missable, atTarget, func(found stats.Bracket[int64]) bool {
-			return large && stats.Within[int64](targetTolerance)(found) && s.sizing(b, found.False+1).Enough == s.sizing(b, found.True).Enough
+			sameAsk := s.sizing(b, found.False+1).Enough == s.sizing(b, found.True).Enough
+			return large && sameAsk && stats.Within[int64](targetTolerance)(found)
 		})
 	}
-	if r.Sizing = s.sizing(b, atTarget); r.Limit != nil {
+	r.Sizing = s.sizing(b, atTarget)
+	if r.Limit != nil {
 		r.Utilisation, r.Sizing.Multiple = stats.Ratio(*r.Required, *r.Limit), stats.Ratio(r.Sizing.Enough, *r.Limit)
 		r.Runway = s.runway(b, atTarget, *r.Limit)
 	}
@@ -120,7 +122,7 @@ func (s *Sizer) missable() float64 {
 
 // requiredByMinute sizes a daily budget from the sums of calendar minutes, which is within 0.2%.
 func (s *Sizer) requiredByMinute(m *provider.Meter) int64 {
-	sums := calls.Keep(s.Room, calls.Streamed(func(add func(*calls.Call) bool) {
+	sums := calls.Keep(s.Scratch, calls.Streamed(func(add func(*calls.Call) bool) {
 		var sum calls.Call
 		for i := range s.Logged.Minutes {
 			minute := &s.Logged.Minutes[i]

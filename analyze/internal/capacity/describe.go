@@ -28,7 +28,8 @@ func (s *Sizer) describe(b record.Budget) *findings.Budget {
 		r.Limit = new(limit.Latest())
 	}
 	if o := s.Model.Outside[b]; o != nil {
-		if r.OutsideShare, r.OutsideWithheld = o.Share, o.Withheld; o.Exists() {
+		r.OutsideShare, r.OutsideWithheld = o.Share, o.Withheld
+		if o.Exists() {
 			r.Outside = &findings.Outside{
 				Basis: findings.Headers, Consumed: stats.Round(o.Taken), Wanted: s.Demand.Outside[b].Wanted, ShareRange: o.ShareRange, Readings: o.Readings,
 			}

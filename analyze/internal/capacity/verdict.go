@@ -22,7 +22,8 @@ func (s *Sizer) binding(budgets map[record.Budget]*findings.Budget) findings.Bin
 	if !timeline.PerMinute(b) || r.Utilisation == nil {
 		return found
 	}
-	if n := len(r.LimitChanges); n > 1 && r.LimitChanges[n-1].RefusedCalls == 0 && r.LimitChanges[n-1].Limit > r.LimitChanges[n-2].Limit {
+	n := len(r.LimitChanges)
+	if n > 1 && r.LimitChanges[n-1].RefusedCalls == 0 && r.LimitChanges[n-1].Limit > r.LimitChanges[n-2].Limit {
 		found.Cured = new(r.LimitChanges[n-1])
 	}
 	var used, allowed float64
@@ -31,7 +32,8 @@ func (s *Sizer) binding(budgets map[record.Budget]*findings.Budget) findings.Bin
 			used, allowed = used+m.Demand[b], allowed+float64(s.Model.Limits[b].At(m.Start()))
 		}
 	}
-	if found.MeanUse = stats.Ratio(used, allowed); found.MeanUse != nil && *found.MeanUse < nearLimit {
+	found.MeanUse = stats.Ratio(used, allowed)
+	if found.MeanUse != nil && *found.MeanUse < nearLimit {
 		found.BelowLimit = s.whyBelowLimit(b, r, used)
 	}
 	return found

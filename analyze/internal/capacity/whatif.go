@@ -30,10 +30,11 @@ type trial struct {
 func (s *Sizer) WhatIf(needs *Needs, sample *calls.Sample, who *findings.Who) *findings.WhatIf {
 	logged, model := s.Logged, s.Model
 	untroubled := logged.RefusedCalls == 0 && needs.Advice != findings.AdviceAsk
-	if untroubled || len(model.Enforced) == 0 || logged.Sampled || model.Limits.MixedAccounts() || needs.Advice == findings.AdviceUnsized {
+	meaningless := len(model.Enforced) == 0 || logged.Sampled || model.Limits.MixedAccounts() || needs.Advice == findings.AdviceUnsized
+	if untroubled || meaningless {
 		return nil
 	}
-	kept := calls.Keep(s.Room, sample.Of(s.Demand.Calls))
+	kept := calls.Keep(s.Scratch, sample.Of(s.Demand.Calls))
 	defer kept.Release()
 	t := &trial{Sizer: s, Needs: needs, sampled: s.Demand.With(kept.Within), unchanged: replay.Clients{Retry: replay.AsLogged(logged)}}
 	var baseline *replay.Outcome
@@ -75,7 +76,8 @@ func (t *trial) propose(who *findings.Who) (list []findings.Remedy) {
 		if b == t.Binding.Budget || t.Budgets[b].Ask != nil {
 			situation.Meters = append(situation.Meters, t.Model.Rule.Meter(b))
 		}
-		if limit := t.Model.Limits[b].Latest(); (b == record.TPM || b == record.ITPM) && logged.Causes.OversizeBy[b] > 0 {
+		limit := t.Model.Limits[b].Latest()
+		if (b == record.TPM || b == record.ITPM) && logged.Causes.OversizeBy[b] > 0 {
 			situation.OutgrownLimit = min(cmp.Or(situation.OutgrownLimit, limit), limit)
 		}
 	}
@@ -107,7 +109,7 @@ func (t *trial) usualInput() int64 {
 func (t *trial) try(fix findings.Fix) findings.Remedy {
 	r, wanted, clients := remedy.Of(fix.Kind), t.sampled, t.unchanged
 	if r.Edit != nil {
-		edited := calls.Keep(t.Room, wanted.Under(fix).Calls.All())
+		edited := calls.Keep(t.Scratch, wanted.Under(fix).Calls.All())
 		defer edited.Release()
 		wanted = wanted.With(edited.Within)
 	} else {
@@ -129,7 +131,8 @@ func (t *trial) helps(r *findings.Remedy, baseline *findings.Effect) bool {
 	const more, fewer, slightlyFewer = 1.1, 0.9, 0.95
 	below := func(after, before int64, share float64) bool { return float64(after) < share*float64(before) }
 	row := remedy.Of(r.Kind)
-	if row.MostChanged > 0 && r.ChangedShare > row.MostChanged || float64(r.FailedCalls) > more*float64(baseline.FailedCalls) {
+	changesTooMuch := row.MostChanged > 0 && r.ChangedShare > row.MostChanged
+	if changesTooMuch || float64(r.FailedCalls) > more*float64(baseline.FailedCalls) {
 		return false
 	}
 	for b, after := range r.AskAfter {
@@ -166,7 +169,8 @@ func (t *trial) curve() (record.Budget, []findings.CurvePoint) {
 		setup.RefusalsCount = t.Model.Rule.RefusalsCount
 		curve = append(curve, findings.CurvePoint{Limit: limit, RefusedShare: replay.Run(t.sampled.Calls.All(), setup).RefusedShare(t.Logged.Len())})
 	}
-	if curve = append(curve, findings.CurvePoint{Limit: *r.Required}); r.Ask != nil && *r.Ask > *r.Required {
+	curve = append(curve, findings.CurvePoint{Limit: *r.Required})
+	if r.Ask != nil && *r.Ask > *r.Required {
 		curve = append(curve, findings.CurvePoint{Limit: *r.Ask})
 	}
 	return b, curve

@@ -49,7 +49,8 @@ func (d Demand) Overdrafts(m *provider.Meter) *metering.Overdrafts {
 	}
 	// Other budgets' outside traffic takes nothing from this one.
 	outside := d.Outside[m.Budget]
-	if o.Calls = d.logged.Within; outside != nil {
+	o.Calls = d.logged.Within
+	if outside != nil {
 		o.Calls = outside.beside(o.Calls)
 	}
 	if timeline.PerMinute(m.Budget) && m.Span() == m.Budget.Period() && m.Settle == nil {

@@ -100,14 +100,16 @@ func (p *pieces) seek(at int64) {
 }
 
 func (p *pieces) locate() {
-	if p.at = math.MaxInt64; len(p.spreads) > 0 {
+	p.at = math.MaxInt64
+	if len(p.spreads) > 0 {
 		s := &p.spreads[0]
 		p.at = s.from + (s.to-s.from)*p.next/s.pieces
 	}
 }
 
 func (p *pieces) advance() {
-	if p.next++; p.next == p.spreads[0].pieces {
+	p.next++
+	if p.next == p.spreads[0].pieces {
 		p.spreads, p.next = p.spreads[1:], 0
 	}
 	p.locate()

@@ -39,7 +39,8 @@ func (d Demand) Under(fixes ...findings.Fix) Demand {
 }
 
 func apply(c *calls.Call, r *remedy.Request) {
-	if c.Size, c.Resent = r.Size, r.Resent; r.Noticed {
+	c.Size, c.Resent = r.Size, r.Resent
+	if r.Noticed {
 		c.Flags |= calls.Changed
 	}
 	if r.Moved {
@@ -61,7 +62,8 @@ func (d Demand) Scaled(factor float64, seed uint64) Demand {
 			var one calls.Call
 			for c := range calls.Each(d.Calls(spans)) {
 				copies := 1
-				if one = *c; !c.Is(calls.Outside | calls.LeftOut) {
+				one = *c
+				if !c.Is(calls.Outside | calls.LeftOut) {
 					one.Weight, copies = 1, int(float64(c.Weight)*factor+random.Float64())
 				}
 				if copies == 0 {

@@ -38,7 +38,8 @@ func (a ceilings) plus(b ceilings) ceilings {
 			a, b = b, a
 		}
 		next := a[0]
-		if a = a[1:]; b[0].index == next.index {
+		a = a[1:]
+		if b[0].index == next.index {
 			next.most, b = next.most+b[0].most, b[1:]
 		}
 		sum = append(sum, next)
@@ -58,7 +59,8 @@ func (a ceilings) suspects(limit float64) (spans timeline.Spans) {
 		if excess <= 0 {
 			excess, from = 0, (c.index-1)*timeline.Minute
 		}
-		if excess += c.most - limit; excess > 0 {
+		excess += c.most - limit
+		if excess > 0 {
 			spans = spans.With(from, (c.index+1)*timeline.Minute-1)
 		}
 	}

@@ -59,14 +59,14 @@ func (u *Use) add(o Use) { u.Used, u.Refused = u.Used+o.Used, u.Refused+o.Refuse
 
 // Uses are the uses of some calls, by their labels and conversations.
 type Uses struct {
-	All      Use
-	logged   *calls.Calls
-	byLabels index.Table[table.LabelsID, Use]
-	talks    ranking[talk]
+	All           Use
+	logged        *calls.Calls
+	byLabels      index.Table[table.LabelsID, Use]
+	conversations ranking[conversation]
 }
 
-// A talk is a conversation, and the time of one of its calls.
-type talk struct {
+// A conversation is its id, and the time of one of its calls.
+type conversation struct {
 	id table.ID
 	at int64
 }
@@ -75,7 +75,7 @@ type talk struct {
 func SumUses(logged *calls.Calls, stream calls.Stream, m *provider.Meter) *Uses {
 	u := &Uses{logged: logged}
 	// A conversation is over once another has its slot.
-	var open []ranked[talk]
+	var open []ranked[conversation]
 	var ofLabels *Use
 	labels := table.LabelsID(-1)
 	for some := range stream {
@@ -87,18 +87,18 @@ func SumUses(logged *calls.Calls, stream calls.Stream, m *provider.Meter) *Uses 
 			}
 			ofLabels.add(one)
 			if int(c.Slot) >= len(open) {
-				open = append(open, make([]ranked[talk], int(c.Slot)+1-len(open))...)
+				open = append(open, make([]ranked[conversation], int(c.Slot)+1-len(open))...)
 			}
 			slot := &open[c.Slot]
 			if slot.key.id != c.Conversation {
-				u.talks.offer(slot, earlierTalk)
-				*slot = ranked[talk]{key: talk{c.Conversation, c.At}}
+				u.conversations.offer(slot, earlierConversation)
+				*slot = ranked[conversation]{key: conversation{c.Conversation, c.At}}
 			}
 			slot.add(one)
 		}
 	}
 	for i := 1; i < len(open); i++ {
-		u.talks.offer(&open[i], earlierTalk)
+		u.conversations.offer(&open[i], earlierConversation)
 	}
 	for _, use := range u.byLabels.Values {
 		u.All.add(use)
@@ -106,7 +106,9 @@ func SumUses(logged *calls.Calls, stream calls.Stream, m *provider.Meter) *Uses 
 	return u
 }
 
-func earlierTalk(a, b talk) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.id, b.id)) }
+func earlierConversation(a, b conversation) int {
+	return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.id, b.id))
+}
 
 // By returns the largest shares under one kind of label, or nil if no call has that kind.
 func (u *Uses) By(label func(record.Labels) string) *findings.Shares {
@@ -128,10 +130,10 @@ func (u *Uses) By(label func(record.Labels) string) *findings.Shares {
 }
 
 func (u *Uses) byConversation() *findings.Shares {
-	if len(u.talks.used)+len(u.talks.refused) == 0 {
+	if len(u.conversations.used)+len(u.conversations.refused) == 0 {
 		return nil
 	}
-	return u.talks.shares(u.All, func(t talk) string { return u.logged.ConversationName(t.id, t.at) })
+	return u.conversations.shares(u.All, func(t conversation) string { return u.logged.ConversationName(t.id, t.at) })
 }
 
 // mostShares is how many names a list of shares holds.

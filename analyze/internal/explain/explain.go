@@ -52,7 +52,8 @@ func Attempt(logged *calls.Calls, model *metering.Model, attempt *record.Attempt
 		if line.Limit == nil && line.Held == nil && timeline.Daily(budget) {
 			continue
 		}
-		if e.Lines = append(e.Lines, line); line.Short && (wait > longest || shortest == record.UnknownBudget) {
+		e.Lines = append(e.Lines, line)
+		if line.Short && (wait > longest || shortest == record.UnknownBudget) {
 			longest, shortest, basis = wait, budget, line.HeldBasis
 		}
 	}
@@ -60,10 +61,12 @@ func Attempt(logged *calls.Calls, model *metering.Model, attempt *record.Attempt
 		return e
 	}
 	e.Budget = attempt.Exhausted
-	if namesAKind := e.Budget == record.Requests || e.Budget == record.Tokens; !e.Budget.Metered() && (shortest != record.UnknownBudget || !namesAKind) {
+	namesAKind := e.Budget == record.Requests || e.Budget == record.Tokens
+	if !e.Budget.Metered() && (shortest != record.UnknownBudget || !namesAKind) {
 		e.Budget, e.Basis = shortest, basis
 	}
-	if e.NeverFits = longest == bucket.Never || watch.Call.Is(calls.Oversize); !e.NeverFits && longest > 0 {
+	e.NeverFits = longest == bucket.Never || watch.Call.Is(calls.Oversize)
+	if !e.NeverFits && longest > 0 {
 		e.FitsAfterMS = new(stats.Round(float64(longest) / float64(time.Millisecond)))
 	}
 	if e.Budget.Metered() && logged.Measurable(e.Budget) {
@@ -117,7 +120,8 @@ func (b *books) line(budget record.Budget) (findings.LedgerLine, time.Duration) 
 	var charge bucket.Charge
 	charge[budget] = need
 	until, fits := bucket.Set{g.Meter}.WaitOut(b.at, math.MaxInt64, &charge)
-	if line.Short = until > b.at; !fits {
+	line.Short = until > b.at
+	if !fits {
 		return line, bucket.Never
 	}
 	return line, time.Duration(until - b.at)
@@ -132,7 +136,8 @@ func (b *books) correct(line *findings.LedgerLine, g *metering.Gauge, need float
 	}
 	charged := need * float64(stats.OneIf(b.attempt.Outcome == record.OK)) // a reading comes after the attempt's own charge
 	held := float64(remaining) + charged
-	if line.HeldBasis = findings.Headers; g == nil {
+	line.HeldBasis = findings.Headers
+	if g == nil {
 		line.Held = &held
 		return
 	}

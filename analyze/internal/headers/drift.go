@@ -14,7 +14,7 @@ type Drift struct {
 	Drain   float64
 
 	seconds stats.Moments
-	points  stats.Thinned[driftPoint]
+	points  stats.EvenSample[driftPoint]
 
 	// Intervals are compared only within a short block, since other clients may well
 	// be busy in the same hours as our largest calls. A block with no drain has nothing to explain.
@@ -35,7 +35,8 @@ type driftPoint struct{ own, seconds, drain float64 }
 func (d *Drift) add(p driftPoint) {
 	d.points.Add(p)
 	d.block[d.inBlock] = p
-	if d.inBlock++; d.inBlock == blockIntervals {
+	d.inBlock++
+	if d.inBlock == blockIntervals {
 		d.closeBlock()
 	}
 }
@@ -51,7 +52,8 @@ func (d *Drift) closeBlock() {
 	charges, seconds := stats.Moments{N: n, Sum: sum.own, Squares: squares.own}, stats.Moments{N: n, Sum: sum.seconds, Squares: squares.seconds}
 	d.Charges.Merge(charges)
 	d.seconds.Merge(seconds)
-	if d.Drain, d.inBlock = d.Drain+drain, 0; drainDrain == 0 {
+	d.Drain, d.inBlock = d.Drain+drain, 0
+	if drainDrain == 0 {
 		return
 	}
 	mean := driftPoint{charges.Sum / n, seconds.Sum / n, drain / n}

@@ -31,11 +31,11 @@ type follower struct {
 	own     float64
 	unknown bool
 
-	*room
+	*scratch
 }
 
-// A room is the memory for following one batch. Followers that take turns can share one.
-type room struct {
+// A scratch is the memory for following one batch. Followers that take turns can share one.
+type scratch struct {
 	charges   []float64
 	unknowns  []bool
 	intervals []interval
@@ -58,15 +58,15 @@ type interval struct {
 	unknown, refused bool
 }
 
-func newFollower(m *provider.Meter, in *room) *follower {
-	return &follower{room: in, rule: m, meter: bucket.NewMeter(m.Shape, 0), rounding: provider.RoundingOf(m.Budget)}
+func newFollower(m *provider.Meter, in *scratch) *follower {
+	return &follower{scratch: in, rule: m, meter: bucket.NewMeter(m.Shape, 0), rounding: provider.RoundingOf(m.Budget)}
 }
 
 // requestSlack is the part of a request by which a count may seem too high, as clocks differ.
 const requestSlack = 0.05
 
 // follow returns the intervals that the readings in some rows of a batch close, until
-// its room is next used. limits gives the limit at each attempt.
+// its scratch is next used. limits gives the limit at each attempt.
 func (f *follower) follow(batch *attempts.Batch, limits []int64, from, to int) []interval {
 	f.chargeAttempts(batch, from, to)
 	times, outcomes := batch.Column(table.Time), batch.Outcomes()

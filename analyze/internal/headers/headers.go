@@ -55,7 +55,7 @@ type Reader struct {
 
 // NewReader returns a reader for a pool.
 func NewReader(pool *attempts.Pool, terms provider.Terms) *Reader {
-	r, shared := &Reader{pool: pool, terms: terms}, new(room)
+	r, shared := &Reader{pool: pool, terms: terms}, new(scratch)
 	for _, b := range record.MeteredBudgets() {
 		if pool.Has(table.Limit(b)) || pool.Has(table.Remaining(b)) {
 			r.budgets = append(r.budgets, newBudgetReader(b, &terms, pool, shared))
@@ -76,10 +76,10 @@ func (r *Reader) Add(batch *attempts.Batch) {
 func (r *Reader) Finish(ctx context.Context) *Stated {
 	terms, changed := r.terms, false
 	for _, b := range r.budgets {
-		if b.doubt == nil || !b.doubt.raised() || terms.SetsMeter(b.budget) {
+		if b.ruleCheck == nil || !b.ruleCheck.failed() || terms.SetsMeter(b.budget) {
 			continue
 		}
-		if shown, ok := b.doubt.bestMeter(ctx, r.pool); ok {
+		if shown, ok := b.ruleCheck.bestMeter(ctx, r.pool); ok {
 			terms, changed = terms.Shown("headers", shown), true
 		}
 	}
@@ -102,7 +102,8 @@ func (r *Reader) stated() *Stated {
 		s.Limits[b] = configured(r.terms.Limits[b])
 	}
 	for _, b := range r.budgets {
-		if s.Readings[b.budget] = new(b.Readings); len(b.limits.stays) > 0 {
+		s.Readings[b.budget] = new(b.Readings)
+		if len(b.limits.runs) > 0 {
 			s.Limits[b.budget] = b.limits.settle()
 		}
 		if b.Drain != nil {
@@ -117,15 +118,15 @@ type budgetReader struct {
 	Readings
 	budget record.Budget
 	limits limitReader
-	// follower and doubt are nil where the remainders cannot be followed.
-	follower *follower
-	doubt    *doubt
+	// follower and ruleCheck are nil where the remainders cannot be followed.
+	follower  *follower
+	ruleCheck *ruleCheck
 }
 
-func newBudgetReader(b record.Budget, terms *provider.Terms, pool *attempts.Pool, in *room) *budgetReader {
+func newBudgetReader(b record.Budget, terms *provider.Terms, pool *attempts.Pool, in *scratch) *budgetReader {
 	r := &budgetReader{budget: b, Readings: Readings{Rounding: provider.RoundingOf(b)}, limits: newLimitReader(b, terms.Limits[b])}
 	if m := terms.Rule.Meter(b); m != nil && followable(m) && pool.Has(table.Remaining(b)) {
-		r.follower, r.doubt = newFollower(m, in), &doubt{meter: m, configured: terms.Limits[b], from: math.MinInt64 + warmUp}
+		r.follower, r.ruleCheck = newFollower(m, in), &ruleCheck{meter: m, configured: terms.Limits[b], from: math.MinInt64 + warmUp}
 		if m.Algorithm == bucket.TokenBucket {
 			r.Drain = &Drain{Minutes: make([]DrainMinute, 0, pool.MostMinutes())}
 		}
@@ -150,7 +151,7 @@ func (r *budgetReader) read(batch *attempts.Batch) {
 		return
 	}
 	intervals := r.follower.follow(batch, limits, 0, batch.Len())
-	r.doubt.add(intervals)
+	r.ruleCheck.add(intervals)
 	if r.Drain != nil {
 		r.Drain.add(intervals)
 	}

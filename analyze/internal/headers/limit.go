@@ -76,20 +76,20 @@ type limitReader struct {
 	budget record.Budget
 	// current is the latest stated limit, or else the configured one, or -1.
 	current int64
-	stays   []stay
+	runs    []limitRun
 	// inHeaders is false while only the text of refusals has stated a limit.
 	inHeaders bool
 	inForce   []int64
 }
 
-// A stay is consecutive readings of one limit.
-type stay struct {
+// A limitRun is consecutive readings of one limit.
+type limitRun struct {
 	Change
 	until, readings int64
 }
 
-// mostStays is how many changes are followed before the limits count as mixed.
-const mostStays = 10_000
+// mostRuns is how many changes are followed before the limits count as mixed.
+const mostRuns = 10_000
 
 func newLimitReader(b record.Budget, configured int64) limitReader {
 	return limitReader{budget: b, current: cmp.Or(configured, -1)}
@@ -120,24 +120,24 @@ func (r *limitReader) read(batch *attempts.Batch) []int64 {
 }
 
 func (r *limitReader) extend(from, until, readings int64) {
-	if n := len(r.stays); n == 0 || r.stays[n-1].Limit != r.current && n < mostStays {
-		r.stays = append(r.stays, stay{Change: Change{from, r.current}})
+	if n := len(r.runs); n == 0 || r.runs[n-1].Limit != r.current && n < mostRuns {
+		r.runs = append(r.runs, limitRun{Change: Change{from, r.current}})
 	}
-	last := &r.stays[len(r.stays)-1]
+	last := &r.runs[len(r.runs)-1]
 	last.until, last.readings = until, last.readings+readings
 }
 
 const (
 	// flicker is how long calls in flight can go on stating the old limit after a change.
 	flicker = 5 * timeline.Minute
-	// A stay shorter than briefStay, or of no more than fewReadings, is no real change of limit.
-	briefStay   = 10 * timeline.Minute
+	// A run shorter than briefRun, or of no more than fewReadings, is no real change of limit.
+	briefRun    = 10 * timeline.Minute
 	fewReadings = 5
 	// mostMixed is how many interleaved limits are listed.
 	mostMixed = 10
 )
 
-// settle returns the stated limit. There must be a stay.
+// settle returns the stated limit. There must be a run.
 func (r *limitReader) settle() Limit {
 	if mixed := r.mixed(); mixed != nil {
 		return Limit{Mixed: mixed}
@@ -146,10 +146,10 @@ func (r *limitReader) settle() Limit {
 	if r.inHeaders {
 		l.basis = findings.Headers
 	}
-	for i, s := range r.stays {
+	for i, s := range r.runs {
 		n := len(l.Changes)
 		same := n > 0 && l.Changes[n-1].Limit == s.Limit
-		flickers := n >= 2 && l.Changes[n-2].Limit == s.Limit && i+1 < len(r.stays) && r.stays[i+1].From-l.Changes[n-1].From < flicker
+		flickers := n >= 2 && l.Changes[n-2].Limit == s.Limit && i+1 < len(r.runs) && r.runs[i+1].From-l.Changes[n-1].From < flicker
 		if !same && !flickers {
 			l.Changes = append(l.Changes, s.Change)
 		}
@@ -160,17 +160,17 @@ func (r *limitReader) settle() Limit {
 // mixed tells two accounts' limits, which keep coming back, from a changed limit.
 func (r *limitReader) mixed() []int64 {
 	var returns []int64
-	seen := map[int64]bool{r.stays[0].Limit: true}
-	for i, s := range r.stays[1:] {
-		between := r.stays[i]
-		if seen[s.Limit] && (between.until-between.From < briefStay || between.readings <= fewReadings) {
+	seen := map[int64]bool{r.runs[0].Limit: true}
+	for i, s := range r.runs[1:] {
+		between := r.runs[i]
+		if seen[s.Limit] && (between.until-between.From < briefRun || between.readings <= fewReadings) {
 			returns = append(returns, s.From)
 		}
 		seen[s.Limit] = true
 	}
 	// In a log of a few minutes, a third of its length has to do.
-	long := min(flicker, (r.stays[len(r.stays)-1].until-r.stays[0].From)/3)
-	if n := len(returns); len(r.stays) < mostStays && (n < 2 || returns[n-1]-returns[0] < long) {
+	long := min(flicker, (r.runs[len(r.runs)-1].until-r.runs[0].From)/3)
+	if n := len(returns); len(r.runs) < mostRuns && (n < 2 || returns[n-1]-returns[0] < long) {
 		return nil
 	}
 	return slices.Sorted(maps.Keys(seen))[:min(len(seen), mostMixed)]

@@ -11,9 +11,9 @@ import (
 	"github.com/ratelog/ratelog/internal/table"
 )
 
-// A doubt watches for the first stretch of readings that the rule's meter misses.
+// A ruleCheck watches for the first stretch of readings that the rule's meter misses.
 // Quiet stretches fit any meter, so the start of a log need not be where it shows.
-type doubt struct {
+type ruleCheck struct {
 	meter      *provider.Meter
 	configured int64
 	// The stretch began at from.
@@ -27,7 +27,7 @@ type score struct{ misses, intervals float64 }
 func (s score) miss() float64 { return s.misses / max(s.intervals, 1) }
 
 const (
-	// A stretch of so many intervals that the meter misses by more than acceptedMiss raises a doubt.
+	// A stretch of so many intervals that the meter misses by more than acceptedMiss fails the check.
 	stretchIntervals = 500
 	acceptedMiss     = 0.02
 	// trialIntervals is how many intervals the rivals are then held against.
@@ -45,9 +45,9 @@ const (
 	warmUp = 2 * timeline.Minute
 )
 
-func (d *doubt) raised() bool { return d.miss() > acceptedMiss }
+func (d *ruleCheck) failed() bool { return d.miss() > acceptedMiss }
 
-func (d *doubt) add(intervals []interval) {
+func (d *ruleCheck) add(intervals []interval) {
 	s := d.score
 	for i := range intervals {
 		if s.intervals == stretchIntervals {
@@ -64,7 +64,7 @@ func (d *doubt) add(intervals []interval) {
 }
 
 // bestMeter returns the rival that the readings clearly show, if there is one.
-func (d *doubt) bestMeter(ctx context.Context, pool *attempts.Pool) (provider.Meter, bool) {
+func (d *ruleCheck) bestMeter(ctx context.Context, pool *attempts.Pool) (provider.Meter, bool) {
 	meters := slices.DeleteFunc(slices.Insert(d.meter.Rivals(), 0, *d.meter), func(m provider.Meter) bool { return !followable(&m) })
 	scores, best := d.try(ctx, pool, meters), 0
 	for i, s := range scores {
@@ -77,9 +77,9 @@ func (d *doubt) bestMeter(ctx context.Context, pool *attempts.Pool) (provider.Me
 	return meters[best], fits && s.miss() < clearlyBetter*scores[0].miss()
 }
 
-// try holds meters against the readings from the doubted stretch on. The first is the rule's.
-func (d *doubt) try(ctx context.Context, pool *attempts.Pool, meters []provider.Meter) []score {
-	t, shared := trial{from: d.from, scores: make([]score, len(meters)), misses: make([][stepRows]float64, len(meters))}, new(room)
+// try holds meters against the readings from the missed stretch on. The first is the rule's.
+func (d *ruleCheck) try(ctx context.Context, pool *attempts.Pool, meters []provider.Meter) []score {
+	t, shared := trial{from: d.from, scores: make([]score, len(meters)), misses: make([][stepRows]float64, len(meters))}, new(scratch)
 	for i := range meters {
 		t.followers = append(t.followers, newFollower(&meters[i], shared))
 	}

@@ -22,7 +22,7 @@ func unknownBudget(why string) findings.Binding {
 
 // findBinding names the budget that refused most, on the most direct evidence there is.
 // It gives the model any limit that it infers.
-func (f *fitting) findBinding() findings.Binding {
+func (f *fitter) findBinding() findings.Binding {
 	logged := f.Logged
 	causes, oversize := &logged.Causes, &logged.Causes.Oversize
 	load := logged.Totals.ThrottledAttempts - logged.SetAside.ThrottledAttempts - oversize.Attempts
@@ -46,7 +46,8 @@ func (f *fitting) findBinding() findings.Binding {
 		}
 	}
 	if len(byBudget) > 0 {
-		if found.Causes = byBudget; unattributed > 0 {
+		found.Causes = byBudget
+		if unattributed > 0 {
 			byBudget[record.UnknownBudget] = unattributed
 		}
 	}
@@ -54,7 +55,7 @@ func (f *fitting) findBinding() findings.Binding {
 }
 
 // bestEvidence turns to replay and inference where the refusals do not say enough themselves.
-func (f *fitting) bestEvidence(direct findings.Binding) findings.Binding {
+func (f *fitter) bestEvidence(direct findings.Binding) findings.Binding {
 	named := record.NoBudget
 	if direct.Share >= decisiveShare {
 		named = direct.Budget
@@ -67,7 +68,8 @@ func (f *fitting) bestEvidence(direct findings.Binding) findings.Binding {
 	}
 	if !f.Logged.Sampled {
 		var replayed findings.Binding
-		if replayed, f.Exceeded = f.byReplay(named); replayed.Budget != record.UnknownBudget {
+		replayed, f.Exceeded = f.byReplay(named)
+		if replayed.Budget != record.UnknownBudget {
 			return replayed
 		}
 	}
@@ -85,7 +87,7 @@ func (f *fitting) bestEvidence(direct findings.Binding) findings.Binding {
 }
 
 // cannotTell says why no budget can be named, and what would name it.
-func (f *fitting) cannotTell(refusals int64, roomy bool, whyNotInferred string) findings.Binding {
+func (f *fitter) cannotTell(refusals int64, roomy bool, whyNotInferred string) findings.Binding {
 	why := ""
 	settle := "Give the pool's limits with --limit, or record the 429s' text and rate-limit headers (ratelog's transport does)."
 	switch {

@@ -81,7 +81,8 @@ func AsRecorded(stream calls.Stream) calls.Stream {
 		var event calls.Call
 		for c := range calls.Each(stream) {
 			more := later.Release(c.At, add)
-			if event = *c; c.Is(calls.RefusedFirst) && !c.Is(calls.Paced) {
+			event = *c
+			if c.Is(calls.RefusedFirst) && !c.Is(calls.Paced) {
 				event.Flags &^= calls.Admitted
 				more = add(&event)
 			}

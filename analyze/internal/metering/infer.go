@@ -50,7 +50,7 @@ type inference struct {
 func notInferred(why string) inference { return inference{Binding: unknownBudget(why)} }
 
 // infer recovers a per-minute budget and its limit. named is what the refusals say of their budget, if anything.
-func (f *fitting) infer(named record.Budget) inference {
+func (f *fitter) infer(named record.Budget) inference {
 	logged := f.Logged
 	lacksUsage := logged.SizedFrom[calls.FromNothing] > 0 || float64(logged.Totals.CallsWithoutUsage) > mostWithoutUsage*float64(logged.Totals.Calls)
 	switch load := logged.RefusedCalls - logged.Causes.Oversize.Calls; {
@@ -81,8 +81,8 @@ func (f *fitting) infer(named record.Budget) inference {
 	return notInferred("No per-minute limit on the logged traffic explains when calls were refused.")
 }
 
-func (f *fitting) candidates(named record.Budget) (list []candidate) {
-	admitted := calls.Keep(f.Room, calls.Streamed(func(add func(*calls.Call) bool) {
+func (f *fitter) candidates(named record.Budget) (list []candidate) {
+	admitted := calls.Keep(f.Scratch, calls.Streamed(func(add func(*calls.Call) bool) {
 		for c := range calls.Each(f.recordedCalls().All()) {
 			if c.Is(calls.Admitted) && !add(c) {
 				return
@@ -115,7 +115,7 @@ func (l *ledger) selective() bool {
 }
 
 // adopt gives an inferred limit to a budget that has no other, or notes that it differs from the known one.
-func (f *fitting) adopt(in inference) {
+func (f *fitter) adopt(in inference) {
 	const sameLimit = 0.1 // the share by which two limits may differ and be one
 	if in.Budget == record.UnknownBudget {
 		return

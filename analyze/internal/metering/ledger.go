@@ -36,16 +36,16 @@ const (
 	pressedMargin = 0.5
 )
 
-func (f *fitting) recordedCalls() calls.Source {
+func (f *fitter) recordedCalls() calls.Source {
 	if f.recorded == nil {
-		f.recorded = calls.Keep(f.Room, AsRecorded(f.Sample.Of(f.Logged.Within)))
+		f.recorded = calls.Keep(f.Scratch, AsRecorded(f.Sample.Of(f.Logged.Within)))
 	}
 	return f.recorded.Within
 }
 
 // ledger runs the recorded attempts through a gauge. It examines the refusals that
 // name that budget or no metered one, or all of them if it is NoBudget.
-func (f *fitting) ledger(g *Gauge, examined record.Budget) *ledger {
+func (f *fitter) ledger(g *Gauge, examined record.Budget) *ledger {
 	l := &ledger{budget: g.Budget}
 	g.Account(f.recordedCalls().All(), func(c *calls.Call, charge float64) bool {
 		margin, count := g.margin(c.At, charge), c.Count()
@@ -56,7 +56,8 @@ func (f *fitting) ledger(g *Gauge, examined record.Budget) *ledger {
 			l.overdrawn += count * float64(stats.OneIf(margin < -Tolerance))
 			return g.Admit(c, charge)
 		}
-		if forAnother := examined != record.NoBudget && c.Cause.Metered() && c.Cause != examined; forAnother || count == 0 || c.Is(calls.Oversize) {
+		forAnother := examined != record.NoBudget && c.Cause.Metered() && c.Cause != examined
+		if forAnother || count == 0 || c.Is(calls.Oversize) {
 			return false
 		}
 		if c.Is(calls.RoughSize) && g.Budget.CountsTokens() {
@@ -78,7 +79,8 @@ func (g *Gauge) margin(at int64, charge float64) float64 {
 		margin = 0
 	}
 	// A count of requests is exact, in a window or a full bucket: one that fits was not nearly refused.
-	if exact := !g.Budget.CountsTokens() && (g.Algorithm != bucket.TokenBucket || remaining >= capacity); exact && margin >= 0 {
+	exact := !g.Budget.CountsTokens() && (g.Algorithm != bucket.TokenBucket || remaining >= capacity)
+	if exact && margin >= 0 {
 		margin += 1 / capacity
 	}
 	return margin
@@ -106,13 +108,14 @@ func (l *ledger) fit() float64 { return l.explains(Tolerance) - l.overdrawn/max(
 
 // byReplay names the budget whose known limit explains the refusals, among those that
 // a refusal can mean. It also returns the limits that the served traffic exceeds.
-func (f *fitting) byReplay(named record.Budget) (found findings.Binding, exceeded [record.NumMetered]bool) {
+func (f *fitter) byReplay(named record.Budget) (found findings.Binding, exceeded [record.NumMetered]bool) {
 	const leastExplained = 0.6
 	var ledgers []*ledger
 	for _, b := range f.Enforced {
 		if calls.CanMean(named, b) {
 			l := f.ledger(f.Gauge(b), record.NoBudget)
-			if exceeded[b] = l.contradicted(); !exceeded[b] {
+			exceeded[b] = l.contradicted()
+			if !exceeded[b] {
 				ledgers = append(ledgers, l)
 			}
 		}

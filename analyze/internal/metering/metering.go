@@ -48,21 +48,21 @@ func (m *Model) HasOutside() bool {
 // Evidence is what a model is fitted to.
 type Evidence struct {
 	Logged *calls.Calls
-	// Sample is the part of the calls that ledgers are kept over, and Room holds them meanwhile.
-	Sample *calls.Sample
-	Room   *spool.Spool
+	// Sample is the part of the calls that ledgers are kept over, and Scratch holds them meanwhile.
+	Sample  *calls.Sample
+	Scratch *spool.Spool
 }
 
-// A fitting is a model on its way.
-type fitting struct {
+// A fitter builds a model from the evidence.
+type fitter struct {
 	Model
 	Evidence
 	// recorded is the sample as the provider met it. It is made when first needed.
 	recorded *calls.Series
 }
 
-func newFitting(e Evidence) *fitting {
-	f := &fitting{Evidence: e, Model: Model{Rule: &e.Logged.Terms.Rule, Limits: e.Logged.Limits, Metered: e.Logged.Metered()}}
+func newFitter(e Evidence) *fitter {
+	f := &fitter{Evidence: e, Model: Model{Rule: &e.Logged.Terms.Rule, Limits: e.Logged.Limits, Metered: e.Logged.Metered()}}
 	f.findEnforced()
 	for b, readings := range e.Logged.Readings {
 		if readings != nil && readings.Drain != nil {
@@ -72,11 +72,11 @@ func newFitting(e Evidence) *fitting {
 	return f
 }
 
-func (f *fitting) findEnforced() {
+func (f *fitter) findEnforced() {
 	f.Enforced = slices.DeleteFunc(slices.Clone(f.Metered), func(b record.Budget) bool { return !f.Logged.Measurable(b) || !f.Limits[b].Known() })
 }
 
-func (f *fitting) release() {
+func (f *fitter) release() {
 	if f.recorded != nil {
 		f.recorded.Release()
 	}
@@ -86,7 +86,7 @@ func (f *fitting) release() {
 // the rule says, it returns those terms in its place, and the calls are to be sized
 // again under them. With settled, it keeps to the rule.
 func Fit(e Evidence, settled bool) (*Model, *provider.Terms) {
-	f := newFitting(e)
+	f := newFitter(e)
 	defer f.release()
 	if !settled {
 		if terms, changed := f.termsFromRefusals(); changed {

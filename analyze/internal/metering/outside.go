@@ -110,7 +110,8 @@ func (d *drainSums) unlikeABucket() bool {
 // overcharged reports whether a budget refused calls while its headers show far less being taken than the rule charges.
 func overcharged(logged *calls.Calls, b record.Budget) bool {
 	d := logged.Readings[b].Drain
-	return b.CountsTokens() && logged.Causes.Load(b) >= fewestToJudge && d.Varied && d.Drift.Drain < -farUndercharged*d.Drift.Charges.Sum
+	farLessTaken := d.Varied && d.Drift.Drain < -farUndercharged*d.Drift.Charges.Sum
+	return b.CountsTokens() && logged.Causes.Load(b) >= fewestToJudge && farLessTaken
 }
 
 // judgeDrain decides whether a budget's drain is outside traffic.

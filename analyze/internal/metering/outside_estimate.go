@@ -54,7 +54,8 @@ func (d *drainSums) steady() bool {
 	var rates []float64
 	var drain, seconds float64
 	for i := range d.minutes {
-		if drain, seconds = drain+d.minutes[i].Exact, seconds+d.minutes[i].ExactSeconds; seconds >= rateSeconds {
+		drain, seconds = drain+d.minutes[i].Exact, seconds+d.minutes[i].ExactSeconds
+		if seconds >= rateSeconds {
 			rates, drain, seconds = append(rates, drain/seconds), 0, 0
 		}
 	}

@@ -24,10 +24,11 @@ const (
 
 // termsFromRefusals changes how a budget is metered where the refusals fit another
 // window, algorithm or charge far better than the rule's.
-func (f *fitting) termsFromRefusals() (terms provider.Terms, changed bool) {
+func (f *fitter) termsFromRefusals() (terms provider.Terms, changed bool) {
 	logged := f.Logged
 	terms = logged.Terms
-	if logged.RefusedCalls < fewestToJudge || logged.Outcomes[record.OK] < fewestToJudge || logged.Sampled || f.HasOutside() {
+	tooFew := logged.RefusedCalls < fewestToJudge || logged.Outcomes[record.OK] < fewestToJudge
+	if tooFew || logged.Sampled || f.HasOutside() {
 		return terms, false
 	}
 	for _, b := range f.Enforced {
@@ -42,7 +43,7 @@ func (f *fitting) termsFromRefusals() (terms provider.Terms, changed bool) {
 }
 
 // ruleInDoubt reports whether a budget may be the one that refuses, in a way that its meter does not explain.
-func (f *fitting) ruleInDoubt(b record.Budget) bool {
+func (f *fitter) ruleInDoubt(b record.Budget) bool {
 	causes := &f.Logged.Causes
 	couldBind := causes.Leader == b || !causes.Leader.Metered() && calls.CanMean(causes.Leader, b)
 	headersShowItEmpty := 2*(causes.Confirmed[b]+causes.Headers[b]) > causes.Load(b)
@@ -59,14 +60,15 @@ func (f *fitting) ruleInDoubt(b record.Budget) bool {
 	return another.Budget == record.UnknownBudget
 }
 
-func (f *fitting) bestRival(own *provider.Meter) (best provider.Meter, found bool) {
+func (f *fitter) bestRival(own *provider.Meter) (best provider.Meter, found bool) {
 	toBeat := goodFit
 	for _, rival := range own.Rivals() {
 		if rival.Shape != own.Shape && rival.Admit != own.Admit {
 			continue // refusals alone cannot tell two changes from chance
 		}
 		l := f.ledger(NewGauge(&rival, &f.Limits[own.Budget]), own.Budget)
-		if l.fit() > toBeat && l.roomyRefused <= mostRoomyRefused*l.roomy && l.drained >= leastDrained*l.refused {
+		plausible := l.roomyRefused <= mostRoomyRefused*l.roomy && l.drained >= leastDrained*l.refused
+		if plausible && l.fit() > toBeat {
 			best, found, toBeat = rival, true, l.fit()+betterFit
 		}
 	}

@@ -57,7 +57,8 @@ func AsLogged(logged *calls.Calls) Retry {
 		return Retry{}
 	}
 	policy := backoff.SDK()
-	if policy.Retries = max(policy.Retries, int(min(health.MostAttempts-1, mostRetries))); usual > 0 {
+	policy.Retries = max(policy.Retries, int(min(health.MostAttempts-1, mostRetries)))
+	if usual > 0 {
 		policy.Retries = usual
 	}
 	return Retry{Policy: policy, Hinted: health.Hinted > 2*health.Early, Hopeless: true}

@@ -61,7 +61,8 @@ func (o *Outcome) noteArrival(c *calls.Call) {
 }
 
 func (o *Outcome) noteAttempt(c *calls.Call, at int64, retried int) {
-	if o.attempts += c.Count(); retried > 0 {
+	o.attempts += c.Count()
+	if retried > 0 {
 		o.noteWave(at, retried)
 	}
 }
@@ -70,14 +71,14 @@ func (o *Outcome) noteWave(at int64, retried int) {
 	for len(o.waves) < retried {
 		o.waves = append(o.waves, wave{Wave: findings.Wave{Retry: len(o.waves) + 1}})
 	}
-	w, gone := &o.waves[retried-1], 0
-	for gone < len(w.recent) && w.recent[gone] <= at-timeline.Second {
-		gone++
+	w, expired := &o.waves[retried-1], 0
+	for expired < len(w.recent) && w.recent[expired] <= at-timeline.Second {
+		expired++
 	}
-	if gone == len(w.recent) {
-		w.recent, gone = w.recent[:0], 0
+	if expired == len(w.recent) {
+		w.recent, expired = w.recent[:0], 0
 	}
-	w.recent = append(w.recent[gone:], at)
+	w.recent = append(w.recent[expired:], at)
 	w.Attempts, w.PeakPerSecond = w.Attempts+1, max(w.PeakPerSecond, int64(len(w.recent)))
 }
 
@@ -94,14 +95,16 @@ func (o *Outcome) noteServed(c *calls.Call, at int64) {
 }
 
 func (o *Outcome) noteRefusal(c *calls.Call, at int64, retried int, short record.Budget) {
-	if o.throttled[short] += c.Count(); retried == 0 {
+	o.throttled[short] += c.Count()
+	if retried == 0 {
 		o.Refused += c.Count()
 		o.slot(at).replayed += c.Count()
 	}
 }
 
 func (o *Outcome) noteFailure(c *calls.Call, neverFits bool) {
-	if o.Failed += c.Count(); neverFits {
+	o.Failed += c.Count()
+	if neverFits {
 		o.NeverFit += c.Count()
 	}
 }

@@ -73,7 +73,8 @@ func Run(arrivals calls.Stream, setup Setup) *Outcome {
 			if s.due.Due(c.At) {
 				s.runUntil(c.At)
 			}
-			if s.arrive(c); s.ended {
+			s.arrive(c)
+			if s.ended {
 				return s.Outcome
 			}
 		}
@@ -105,7 +106,8 @@ type pending struct {
 func (s *simulation) runUntil(until int64) {
 	for s.due.Due(until) && !s.ended {
 		var at int64
-		if at, s.current = s.due.Pop(); s.current.sent == 0 {
+		at, s.current = s.due.Pop()
+		if s.current.sent == 0 {
 			s.arrive(&s.current.Call)
 		} else {
 			s.attempt(&s.current.Call, at, s.current.sent)
@@ -118,7 +120,8 @@ func (s *simulation) arrive(c *calls.Call) {
 		s.attemptOutside(c)
 		return
 	}
-	if s.noteArrival(c); !c.Is(calls.LeftOut) {
+	s.noteArrival(c)
+	if !c.Is(calls.LeftOut) {
 		s.attempt(c, c.At, 0)
 	}
 }
@@ -150,7 +153,8 @@ func (s *simulation) attempt(c *calls.Call, at int64, retried int) {
 			s.fail(c, at, true)
 			return
 		}
-		if s.queueFree = until; !fits {
+		s.queueFree = until
+		if !fits {
 			s.fail(c, at+int64(s.MaxWait), false)
 			return
 		}
@@ -164,7 +168,8 @@ func (s *simulation) attempt(c *calls.Call, at int64, retried int) {
 	for _, g := range s.Gauges {
 		g.SettleLater(c, at, s.charge[g.Budget])
 	}
-	if s.noteServed(c, at); s.Follow != nil {
+	s.noteServed(c, at)
+	if s.Follow != nil {
 		s.follow(c, Ending{At: at + c.Duration(), Served: true})
 	}
 }
@@ -183,7 +188,8 @@ func (s *simulation) refuse(c *calls.Call, at int64, retried int, wait time.Dura
 }
 
 func (s *simulation) fail(c *calls.Call, at int64, neverFits bool) {
-	if s.noteFailure(c, neverFits); s.Follow != nil {
+	s.noteFailure(c, neverFits)
+	if s.Follow != nil {
 		s.follow(c, Ending{At: at})
 	}
 	s.checkEnd()

@@ -123,24 +123,26 @@ func (t *Tally) Waits() findings.Waits {
 	return findings.Waits{Calls: Round(t.N), P50MS: v[0], P95MS: v[1], LongestMS: v[2], TotalMS: Round(t.Sum)}
 }
 
-// A Thinned keeps all of the values that it is given or, from 1,024 on, an evenly
+// An EvenSample keeps all of the values that it is given or, from 1,024 on, an evenly
 // spaced 512 or more. The zero value is empty.
-type Thinned[T any] struct {
+type EvenSample[T any] struct {
 	Values []T
 	Seen   int64
 	skip   int64 // one less than a power of two
 }
 
 // Add offers a value.
-func (t *Thinned[T]) Add(v T) {
-	if t.Seen++; (t.Seen-1)&t.skip == 0 {
+func (t *EvenSample[T]) Add(v T) {
+	t.Seen++
+	if (t.Seen-1)&t.skip == 0 {
 		t.keep(v)
 	}
 }
 
-func (t *Thinned[T]) keep(v T) {
+func (t *EvenSample[T]) keep(v T) {
 	const most = 1024
-	if t.Values = append(t.Values, v); len(t.Values) == most {
+	t.Values = append(t.Values, v)
+	if len(t.Values) == most {
 		for i := range most / 2 {
 			t.Values[i] = t.Values[2*i]
 		}
@@ -149,7 +151,7 @@ func (t *Thinned[T]) keep(v T) {
 }
 
 // Quantiles are by nearest rank over the values kept, of which there must be one.
-func (t *Thinned[T]) Quantiles(of func(T) float64, qs ...float64) []float64 {
+func (t *EvenSample[T]) Quantiles(of func(T) float64, qs ...float64) []float64 {
 	values, found := make([]float64, len(t.Values)), make([]float64, len(qs))
 	for i, v := range t.Values {
 		values[i] = of(v)

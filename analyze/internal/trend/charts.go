@@ -39,7 +39,8 @@ func (t *Trend) Charts(logged *calls.Calls, model *metering.Model, period timeli
 	}
 	for _, b := range model.Metered {
 		daily := timeline.Daily(b)
-		if outOfSight := daily && !model.Limits[b].Shown() && logged.Causes.Of(b) == 0; outOfSight || b == record.Concurrency || !logged.Measurable(b) {
+		outOfSight := daily && !model.Limits[b].Shown() && logged.Causes.Of(b) == 0
+		if outOfSight || b == record.Concurrency || !logged.Measurable(b) {
 			continue
 		}
 		demand := make([]int64, points)

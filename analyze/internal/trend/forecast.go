@@ -45,7 +45,8 @@ func (t *Trend) forecast(logged *calls.Calls, model *metering.Model, period time
 	t.NewServices = newServices(logged, edges)
 	totals := weeklyTotals(logged, measures, edges, t.NewServices)
 	step := stepAt(totals[t.Budget])
-	if recent = recent[step:]; len(recent) < leastWeeks {
+	recent = recent[step:]
+	if len(recent) < leastWeeks {
 		t.Withheld = fmt.Sprintf("Demand moved to a new level %d weeks before the end, which is not growth. A forecast needs %d weeks at that level.", len(recent), leastWeeks)
 		return
 	}

@@ -73,7 +73,8 @@ func stepAt(weeks []float64) (at int) {
 		for k, total := range weeks {
 			levels[stats.OneIf(k >= i)].Add(math.Log(max(total, 1)))
 		}
-		if misses := levels[0].Spread() + levels[1].Spread(); misses < least && math.Abs(levels[1].Mean()-levels[0].Mean()) > leastStep {
+		misses := levels[0].Spread() + levels[1].Spread()
+		if misses < least && math.Abs(levels[1].Mean()-levels[0].Mean()) > leastStep {
 			at, least = i, misses
 		}
 	}

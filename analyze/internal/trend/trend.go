@@ -71,7 +71,8 @@ func Of(logged *calls.Calls, model *metering.Model, period timeline.Period) *Tre
 		}
 		t.Weeks = append(t.Weeks, w)
 	}
-	if t.forecast(logged, model, period, edges); cut {
+	t.forecast(logged, model, period, edges)
+	if cut {
 		t.Withheld += " The log falls a few hours short of these two, which may skew their change by up to 7%."
 	}
 	t.Change = t.change(logged, period, edges)
@@ -115,7 +116,8 @@ func weekEdges(logged *calls.Calls, period timeline.Period, slack float64) []int
 		night = timeline.Midnight(end, 0, period.Zone)
 	}
 	edges := backFrom(night)
-	if other := backFrom((timeline.Index(end, calls.QuarterHour) + 1) * calls.QuarterHour); len(other) > len(edges) {
+	other := backFrom((timeline.Index(end, calls.QuarterHour) + 1) * calls.QuarterHour)
+	if len(other) > len(edges) {
 		return other
 	}
 	return edges
@@ -132,7 +134,8 @@ func mainBudget(logged *calls.Calls, model *metering.Model) record.Budget {
 		best = input
 	}
 	for _, b := range model.Enforced {
-		if near := logged.Peaks[calls.MeasureOf(b)].Demand / float64(model.Limits[b].Latest()); timeline.PerMinute(b) && near > closest {
+		near := logged.Peaks[calls.MeasureOf(b)].Demand / float64(model.Limits[b].Latest())
+		if timeline.PerMinute(b) && near > closest {
 			best, closest = b, near
 		}
 	}

@@ -20,8 +20,8 @@ var allowed = map[string]string{
 	"ingest/origin":       "",
 	"analyze/findings":    "ingest/origin instrument/quota instrument/record internal/prose internal/provider",
 	"internal/prose":      "instrument/record",
-	"ingest":              "instrument/record internal/attr internal/prose internal/provider internal/spool internal/table",
-	"analyze":             "ingest ingest/origin instrument/quota instrument/record internal/agenda internal/backoff internal/bucket internal/parallel internal/prose internal/provider internal/remedy internal/spool internal/table",
+	"ingest":              "instrument/record internal/attr internal/buffer internal/prose internal/provider internal/spool internal/table",
+	"analyze":             "ingest ingest/origin instrument/quota instrument/record internal/agenda internal/backoff internal/bucket internal/buffer internal/parallel internal/prose internal/provider internal/remedy internal/spool internal/table",
 	"report":              "analyze/findings instrument/record internal/prose internal/remedy",
 	"report/internal":     "", // renderers know blocks only
 	"samples":             "",
@@ -30,6 +30,7 @@ var allowed = map[string]string{
 	"internal/attr":       "",
 	"internal/backoff":    "",
 	"internal/bucket":     "instrument/record internal/agenda",
+	"internal/buffer":     "",
 	"internal/mockllm":    "", // or tests would show only that the code agrees with itself
 	"internal/pace":       "instrument/quota instrument/record internal/bucket internal/provider",
 	"internal/provider":   "instrument/quota instrument/record internal/bucket internal/prose",
@@ -38,7 +39,7 @@ var allowed = map[string]string{
 	"internal/proxy":      "instrument",
 	"internal/shareddata": "",
 	"internal/spool":      "",
-	"internal/table":      "ingest/origin instrument/record internal/agenda internal/parallel internal/spool",
+	"internal/table":      "ingest/origin instrument/record internal/agenda internal/buffer internal/parallel internal/spool",
 }
 
 // stages are the packages under analyze/internal, in order. None imports a later one.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/buffer"
 )
 
 // A Chunk is consecutive rows of a selection, by column. A column is unpacked
@@ -51,7 +52,7 @@ func (c *Chunk) Column(f Field) []int64 {
 }
 
 func (c *Chunk) unpack(f Field) {
-	column := resize(c.columns[f], c.stored)
+	column := buffer.Resize(c.columns[f], c.stored)
 	c.columns[f], c.unpacked = column, c.unpacked|1<<f
 	for _, piece := range c.pieces {
 		n := piece.end - piece.start
@@ -67,7 +68,7 @@ func (c *Chunk) unpack(f Field) {
 
 // arrange puts a column that is as stored in the order of the chunk's rows.
 func arrange[T any](c *Chunk, column, spare []T) []T {
-	spare = resize(spare, len(c.moved))
+	spare = buffer.Resize(spare, len(c.moved))
 	for i, row := range c.moved {
 		spare[i] = column[c.order[row]]
 	}
@@ -101,7 +102,7 @@ func (c *Chunk) reset(t *Table, open []*cursor) {
 			c.pieces, c.stored, c.fields = append(c.pieces, piece), c.stored+piece.end-piece.start, c.fields|piece.fields
 		}
 	}
-	c.order, c.moved, c.zeros = resize(c.order, c.stored), c.moved[:0], resize(c.zeros, c.stored)
+	c.order, c.moved, c.zeros = buffer.Resize(c.order, c.stored), c.moved[:0], buffer.Resize(c.zeros, c.stored)
 	for i := range c.order {
 		c.order[i] = int32(i)
 	}
@@ -119,7 +120,7 @@ func (c *Chunk) sortOverlaps() {
 		c.noteMoves(from, to)
 	}
 	// earliest[i] is the earliest time in the pieces from i on.
-	earliest := resize(c.spare, len(c.pieces)+1)
+	earliest := buffer.Resize(c.spare, len(c.pieces)+1)
 	earliest[len(c.pieces)] = math.MaxInt64
 	for i, piece := range slices.Backward(c.pieces) {
 		earliest[i] = min(earliest[i+1], piece.time(piece.start))
@@ -146,14 +147,6 @@ func (c *Chunk) noteMoves(from, to int) {
 			c.moved = append(c.moved, int32(row))
 		}
 	}
-}
-
-// resize returns n elements, which are zero unless they have been written.
-func resize[T any](s []T, n int) []T {
-	if cap(s) < n {
-		return make([]T, n, n+n/4)
-	}
-	return s[:n]
 }
 
 // Attempt returns a row as a record. Its identifiers are set only if the table keeps text.

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/ratelog/ratelog/internal/buffer"
 	"github.com/ratelog/ratelog/internal/spool"
 )
 
@@ -43,7 +44,7 @@ func (b *Batch) pack(rows []int32) []run {
 }
 
 func (b *Batch) packRun(r *run, rows []int32) {
-	b.gathered = slices.Grow(b.gathered[:0], len(rows))[:len(rows)]
+	b.gathered = buffer.Resize(b.gathered, len(rows))
 	for f := range Field(NumFields) {
 		if !b.Has(f) {
 			continue

@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/ratelog/ratelog/internal/buffer"
 )
 
 // A sortKey is, from the top, a row's source, the leading bits of its time, and its number.
@@ -48,7 +50,7 @@ func (s *sorter) sort(times, sources []int64) []int32 {
 	passes := (sourceBits + leastTimeBits + digitBits - 1) / digitBits
 	timeBits := passes*digitBits - sourceBits
 	shift := uint(max(bits.Len64(uint64(most-least))-timeBits, 0))
-	s.keys = resize(s.keys, len(s.rows))
+	s.keys = buffer.Resize(s.keys, len(s.rows))
 	for i, row := range s.rows {
 		s.keys[i] = sortKey(times[row]-least)>>(shift%64)<<rowBits | sortKey(row)
 		if sources != nil {
@@ -72,7 +74,7 @@ func (s *sorter) pass(at uint) {
 	for i, n := range &starts {
 		starts[i], sum = sum, sum+n
 	}
-	sorted := resize(s.spare, len(s.keys))
+	sorted := buffer.Resize(s.spare, len(s.keys))
 	for _, k := range s.keys {
 		next := &starts[k>>(at%64)%(1<<digitBits)]
 		sorted[*next] = k

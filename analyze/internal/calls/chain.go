@@ -118,7 +118,7 @@ func (chain *retryChain) add(c *columns, row int, hasID bool) {
 	}
 	if served || c.CutShort(row) {
 		chain.flags |= Admitted
-		chain.delayMS, chain.durationMS = stats.Clamp32((at-chain.began+timeline.Millisecond/2)/timeline.Millisecond), milliseconds(c.durations[row])
+		chain.delayMS, chain.durationMS = stats.Clamp32(timeline.Milliseconds(at-chain.began)), milliseconds(c.durations[row])
 	}
 	if served {
 		chain.flags |= Served

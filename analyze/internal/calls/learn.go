@@ -2,12 +2,12 @@ package calls
 
 import (
 	"math/bits"
-	"slices"
 
 	"github.com/ratelog/ratelog/analyze/internal/attempts"
 	"github.com/ratelog/ratelog/analyze/internal/index"
 	"github.com/ratelog/ratelog/analyze/internal/stats"
 	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/buffer"
 	"github.com/ratelog/ratelog/internal/table"
 )
 
@@ -47,7 +47,7 @@ func (u *usualSizes) tokensPerByte() (slope float64, fitted bool) {
 }
 
 func (s *servedSizes) learn(c *columns) {
-	s.rows = pick(resize(s.rows, c.Len()), func(row int) bool {
+	s.rows = pick(buffer.Resize(s.rows, c.Len()), func(row int) bool {
 		return stats.OneIf(c.outcomes[row] == record.OK)&stats.OneIf(c.sizes[row].Input >= 0) != 0
 	})
 	labels, last := c.Column(table.Labels), int64(-1)
@@ -71,9 +71,6 @@ func (s *servedSizes) learn(c *columns) {
 		}
 	}
 }
-
-// resize returns n elements of any value, in the memory of list.
-func resize[T any](list []T, n int) []T { return slices.Grow(list[:0], n)[:n] }
 
 // pick overwrites rows with those of its indexes that are wanted. It has no branch
 // to mispredict, and is small enough to be inlined with its argument.

@@ -8,6 +8,7 @@ import (
 	"github.com/ratelog/ratelog/analyze/internal/stats"
 	"github.com/ratelog/ratelog/analyze/internal/timeline"
 	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/buffer"
 	"github.com/ratelog/ratelog/internal/provider"
 	"github.com/ratelog/ratelog/internal/spool"
 	"github.com/ratelog/ratelog/internal/table"
@@ -123,7 +124,7 @@ func (l *Linker) linkable(ids []int64) []int32 {
 	for row, id := range ids {
 		marks[bitOf(id)>>6] |= uint64(stats.OneIf(c.outcomes[row] != record.OK)) << (bitOf(id) & 63)
 	}
-	l.rows = pick(resize(l.rows, len(ids)), func(row int) bool {
+	l.rows = pick(buffer.Resize(l.rows, len(ids)), func(row int) bool {
 		id := ids[row]
 		return int(marks[bitOf(id)>>6]>>(bitOf(id)&63)&1)|stats.OneIf(id == 0)|stats.OneIf(c.retries[row] > 1) != 0
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/ratelog/ratelog/analyze/internal/stats"
 	"github.com/ratelog/ratelog/analyze/internal/timeline"
 	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/buffer"
 	"github.com/ratelog/ratelog/internal/provider"
 )
 
@@ -171,7 +172,7 @@ func (m *minuteCounter) slide(calls []Call) (earlier int) {
 	for i := len(m.times); i < len(times); i++ {
 		times[i] = calls[len(calls)-1].At
 	}
-	m.times, m.oldest = times[:len(m.times)], resize(m.oldest, len(calls))
+	m.times, m.oldest = times[:len(m.times)], buffer.Resize(m.oldest, len(calls))
 	for i, at := range m.times[earlier:] {
 		for cutoff, left := at-timeline.Minute, step; left == step; oldest += left {
 			next := times[oldest : oldest+step]

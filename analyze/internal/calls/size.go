@@ -11,6 +11,7 @@ import (
 	"github.com/ratelog/ratelog/analyze/internal/stats"
 	"github.com/ratelog/ratelog/analyze/internal/timeline"
 	"github.com/ratelog/ratelog/instrument/record"
+	"github.com/ratelog/ratelog/internal/buffer"
 	"github.com/ratelog/ratelog/internal/parallel"
 	"github.com/ratelog/ratelog/internal/provider"
 	"github.com/ratelog/ratelog/internal/spool"
@@ -89,9 +90,9 @@ type details struct {
 
 // begin makes a call of each attempt that is not a retry. It reports false if the chains cannot be read.
 func (b *builder) begin(batch *attempts.Batch) bool {
-	rows := pick(resize(b.rows, batch.Len()), func(row int) bool { return !b.links.retryAt(batch.Before + int64(row)) })
+	rows := pick(buffer.Resize(b.rows, batch.Len()), func(row int) bool { return !b.links.retryAt(batch.Before + int64(row)) })
 	n, outcomes, sizes := len(rows), batch.Outcomes(), batch.Sizes()
-	b.rows, b.calls, b.details = rows, resize(b.calls, n), resize(b.details, n)
+	b.rows, b.calls, b.details = rows, buffer.Resize(b.calls, n), buffer.Resize(b.details, n)
 	times, conversations, labels := batch.Column(table.Time), batch.Column(table.Conversation), batch.Column(table.Labels)
 	durations, bytes := batch.Column(table.DurationUS), batch.Column(table.RequestBytes)
 	for i, row := range rows {
@@ -106,7 +107,7 @@ func (b *builder) begin(batch *attempts.Batch) bool {
 	if found && b.Watch.Attempt > batch.Before {
 		b.calls[i].Flags |= Watched
 	}
-	b.unserved = pick(resize(b.unserved, n), func(i int) bool { return outcomes[rows[i]] != record.OK })
+	b.unserved = pick(buffer.Resize(b.unserved, n), func(i int) bool { return outcomes[rows[i]] != record.OK })
 	if !b.loadChains(len(b.unserved)) {
 		return false
 	}

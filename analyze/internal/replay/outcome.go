@@ -90,7 +90,7 @@ func (o *Outcome) noteServed(c *calls.Call, at int64) {
 	}
 	o.input, o.output, o.cacheRead = o.input+count*float64(c.Input), o.output+count*float64(c.Output), o.cacheRead+count*float64(c.CacheRead)
 	if at > c.At && count > 0 {
-		o.Waits.Add(stats.Clamp32((at-c.At+timeline.Millisecond/2)/timeline.Millisecond), count)
+		o.Waits.Add(stats.Clamp32(timeline.Milliseconds(at-c.At)), count)
 	}
 }
 

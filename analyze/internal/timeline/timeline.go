@@ -28,6 +28,9 @@ func Index(at, unit int64) int64 {
 	return at / unit
 }
 
+// Milliseconds rounds a length of time that is not negative to the nearest millisecond.
+func Milliseconds(length int64) int64 { return (length + Millisecond/2) / Millisecond }
+
 // Midnight returns the start of the day that is some days after the one holding that instant.
 func Midnight(at int64, days int, zone *time.Location) int64 {
 	y, m, d := time.Unix(0, at).In(zone).Date()

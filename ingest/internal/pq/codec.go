@@ -14,6 +14,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/ratelog/ratelog/internal/buffer"
 )
 
 // slack follows a page, where the decoders may load and store whole words.
@@ -36,7 +38,7 @@ func (s *scratch) decompress(codec format.CompressionCodec, to, from []byte, siz
 	if size < 0 || size > maxPageBytes {
 		return to, errShort
 	}
-	to = resize(to, size+slack)[:size]
+	to = buffer.Resize(to, size+slack)[:size]
 	n := 0
 	switch {
 	case size == 0:

@@ -8,6 +8,8 @@ import (
 	"hash/crc32"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/ratelog/ratelog/internal/buffer"
 )
 
 // A Cursor reads one column of one row group. The zero value is ready for Seek,
@@ -220,7 +222,7 @@ func (c *Cursor) readRaw(s *scratch) (h format.PageHeader, body []byte, err erro
 }
 
 func (c *Cursor) read(s *scratch, n int64) ([]byte, error) {
-	s.raw = resize(s.raw, int(n))
+	s.raw = buffer.Resize(s.raw, int(n))
 	if got, err := c.file.data.ReadAt(s.raw, c.at); got < len(s.raw) {
 		return nil, err
 	}

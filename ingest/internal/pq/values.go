@@ -13,6 +13,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/delta"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/ratelog/ratelog/internal/buffer"
 )
 
 // Values are the decoded values of a page: whole numbers, other numbers or
@@ -66,7 +68,7 @@ func (v *Values) decode(c *Column, encoding format.Encoding, data []byte, n int)
 		err = v.plain(c, data, n)
 	case encoding == format.ByteStreamSplit && len(data) >= n:
 		width := len(data) / n
-		v.own = resize(v.own, len(data))
+		v.own = buffer.Resize(v.own, len(data))
 		for i := range n * width {
 			v.own[i%n*width+i/n] = data[i]
 		}
@@ -103,7 +105,7 @@ func (v *Values) plain(c *Column, data []byte, n int) error {
 	case format.Int32:
 		v.Ints = fill(v.Ints, n, func(i int) int64 { return c.widen(int32(le.Uint32(data[4*i:]))) })
 	case format.Int64:
-		v.Ints = resize(v.Ints, n)
+		v.Ints = buffer.Resize(v.Ints, n)
 		for i := range v.Ints {
 			v.Ints[i] = int64(le.Uint64(data[8*i : 8*i+8]))
 		}
@@ -120,7 +122,7 @@ func (v *Values) plain(c *Column, data []byte, n int) error {
 	case format.FixedLenByteArray:
 		v.data, v.spans = data, fill(v.spans, n, func(i int) extent { return extent{uint32(i * width), uint32((i + 1) * width)} })
 	case format.ByteArray:
-		v.data, v.spans = data, resize(v.spans, n)
+		v.data, v.spans = data, buffer.Resize(v.spans, n)
 		end := 0
 		for i := range v.spans {
 			start := end + 4
@@ -133,17 +135,8 @@ func (v *Values) plain(c *Column, data []byte, n int) error {
 	return nil
 }
 
-// resize returns n elements of any value. Unlike slices.Grow it neither copies nor
-// clears, which would touch every byte of a page of a hundred megabytes.
-func resize[T any](s []T, n int) []T {
-	if cap(s) < n {
-		return make([]T, n, n+n/8)
-	}
-	return s[:n]
-}
-
 func fill[T any](s []T, n int, value func(int) T) []T {
-	s = resize(s, n)
+	s = buffer.Resize(s, n)
 	for i := range s {
 		s[i] = value(i)
 	}
@@ -265,7 +258,7 @@ func decodeLevels(to, data []byte, most uint8, n int) ([]byte, error) {
 	encoding := rle.Encoding{BitWidth: bits.Len8(most)}
 	runs, err := cutRuns(data, encoding.BitWidth, n)
 	if err == nil {
-		to, err = encoding.DecodeLevels(resize(to, n+slack), runs)
+		to, err = encoding.DecodeLevels(buffer.Resize(to, n+slack), runs)
 	}
 	if err != nil {
 		return to[:0], err
@@ -276,7 +269,7 @@ func decodeLevels(to, data []byte, most uint8, n int) ([]byte, error) {
 func decodeIndexes(to []int32, data []byte, dictionary, n int) ([]int32, error) {
 	runs, err := cutRuns(data[1:], int(data[0]), n)
 	if err == nil {
-		to, err = new(rle.DictionaryEncoding).DecodeInt32(resize(to, n+slack), data[:1+len(runs)])
+		to, err = new(rle.DictionaryEncoding).DecodeInt32(buffer.Resize(to, n+slack), data[:1+len(runs)])
 	}
 	if err != nil {
 		return to, err

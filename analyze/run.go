@@ -67,7 +67,7 @@ type metered struct {
 // released. watched is as calls.Watch.Attempt.
 func (a *analysis) meter(p *pool, watched int64) *metered {
 	reader, linker := headers.NewReader(p.attempts, p.terms), calls.NewLinker(p.attempts, &p.terms.Rule, a.bulk, watched)
-	p.attempts.Feed(a.ctx, a.leavesCoresIdle(p), reader.Add, linker.Add)
+	p.attempts.Feed(a.ctx, reader.HasHeaders() && a.leavesCoresIdle(p), reader.Add, linker.Add)
 	stated, links := reader.Finish(a.ctx), linker.Finish()
 	defer links.Release()
 	for settled := false; links.Attempts > 0 && a.err() == nil; settled = true {

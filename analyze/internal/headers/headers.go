@@ -64,6 +64,9 @@ func NewReader(pool *attempts.Pool, terms provider.Terms) *Reader {
 	return r
 }
 
+// HasHeaders reports whether there is anything to read. If not, the attempts need not be added.
+func (r *Reader) HasHeaders() bool { return len(r.budgets) > 0 }
+
 // Add takes the pool's next attempts.
 func (r *Reader) Add(batch *attempts.Batch) {
 	for _, b := range r.budgets {
@@ -92,7 +95,9 @@ func (r *Reader) Finish(ctx context.Context) *Stated {
 // ReadUnder reads a pool's headers under a rule that is settled.
 func ReadUnder(ctx context.Context, pool *attempts.Pool, terms provider.Terms) *Stated {
 	r := NewReader(pool, terms)
-	pool.Feed(ctx, false, r.Add)
+	if r.HasHeaders() {
+		pool.Feed(ctx, false, r.Add)
+	}
 	return r.stated()
 }
 

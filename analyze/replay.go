@@ -83,7 +83,8 @@ func (s *Scenario) replay(m *metered) replayedPool {
 	r := replayedPool{services: logged.Services, ReplayPool: findings.ReplayPool{
 		PoolID: m.PoolID, Rule: m.ruleUsed(), Recorded: logged.Totals, Limits: map[record.Budget]int64{}, Caveats: m.caveats(),
 	}}
-	setup := replay.Setup{Provider: replay.ProviderOf(logged, m.model, replay.Changes{Limits: s.Limits, Window: s.Window}), Clients: s.clients(m)}
+	changes := replay.Changes{Limits: s.Limits, Window: s.Window}
+	setup := replay.Setup{Provider: replay.ProviderOf(logged, m.model, changes), Clients: s.clients(m)}
 	if len(setup.Gauges) == 0 {
 		return r
 	}
@@ -115,7 +116,10 @@ func (m *metered) calibrate(wanted demand.Demand, tried quota.Limits) *findings.
 	if ownLimits {
 		tried = nil
 	}
-	unchanged := replay.Setup{Provider: replay.ProviderOf(m.logged, m.model, replay.Changes{Limits: tried}), Clients: replay.Clients{Retry: replay.AsLogged(m.logged)}}
+	unchanged := replay.Setup{
+		Provider: replay.ProviderOf(m.logged, m.model, replay.Changes{Limits: tried}),
+		Clients:  replay.Clients{Retry: replay.AsLogged(m.logged)},
+	}
 	if c := replay.Run(m.sample.Of(wanted.Calls), unchanged).Calibration(); c != nil && (c.Reliable || ownLimits) {
 		return c
 	}

@@ -207,7 +207,8 @@ func (m *Meter) elapse(at int64) {
 	switch m.Algorithm {
 	case TokenBucket, InFlight:
 		rested := m.rested
-		if m.refill(at); m.pending.Len() > 0 {
+		m.refill(at)
+		if m.pending.Len() > 0 { // a charge that is still to be settled is not yet forgotten
 			m.rested = rested
 		}
 	case Sliding:

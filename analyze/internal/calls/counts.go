@@ -94,7 +94,9 @@ func markUnknown(c *Call) {
 // addTo adds a call as it was recorded. ch is its chain, or nil.
 func addTo(t *findings.Totals, c *Call, chain *retryChain) {
 	t.Calls, t.Attempts = t.Calls+1, t.Attempts+1
-	t.InputTokens, t.OutputTokens, t.CacheReadTokens = t.InputTokens+int64(c.Input), t.OutputTokens+int64(c.Output), t.CacheReadTokens+int64(c.CacheRead)
+	t.InputTokens += int64(c.Input)
+	t.OutputTokens += int64(c.Output)
+	t.CacheReadTokens += int64(c.CacheRead)
 	t.FailedCalls += int64(stats.OneIf(!c.Is(Served)))
 	t.CallsWithoutUsage += int64(stats.OneIf(c.Is(Served)) & stats.OneIf(c.Is(NoInput|NoOutput)))
 	if chain != nil {

@@ -113,7 +113,8 @@ func (b *builder) begin(batch *attempts.Batch) bool {
 	}
 	for k, i := range b.unserved {
 		c, d, chain := &b.calls[i], &b.details[i], &b.chains[k]
-		c.Conversation, c.Size, c.Flags, c.Cause, c.DelayMS, c.DurationMS = chain.conversation, chain.size, chain.flags, chain.cause, chain.delayMS, chain.durationMS
+		c.Conversation, c.Size, c.Flags, c.Cause = chain.conversation, chain.size, chain.flags, chain.cause
+		c.DelayMS, c.DurationMS = chain.delayMS, chain.durationMS
 		d.chain, d.bytes, d.cacheWrite, d.hidden = chain, chain.bytes, chain.cacheWrite, chain.hidden
 	}
 	return true

@@ -40,7 +40,8 @@ func (t *trial) pacedAtTarget(clients replay.Clients, b record.Budget) int64 {
 	missable := math.Floor(t.missable())
 	tooMany := func(o *replay.Outcome) bool { return o.Failed > missable }
 	return stats.Bracket[int64]{False: t.before[b] / mostSaved, True: t.before[b]}.Bisect(func(limit int64) bool {
-		return !tooMany(replay.Run(t.sampled.Calls.All(), replay.Setup{Provider: alone(t.Model.Rule.Meter(b), limit), Clients: clients, Until: tooMany}))
+		setup := replay.Setup{Provider: alone(t.Model.Rule.Meter(b), limit), Clients: clients, Until: tooMany}
+		return !tooMany(replay.Run(t.sampled.Calls.All(), setup))
 	}, stats.Within[int64](pacedTolerance)).True
 }
 

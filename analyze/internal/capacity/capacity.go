@@ -168,10 +168,11 @@ func (s *Sizer) sizing(b record.Budget, atTarget int64) *findings.Sizing {
 func (s *Sizer) runway(b record.Budget, atTarget, limit int64) *findings.Runway {
 	const recent, furthestDays = 2 * timeline.Week, 365
 	minutes, measure, end := s.Logged.Minutes, calls.MeasureOf(b), s.Period.Last
-	if minutes.Busiest(measure) == 0 {
+	busiest := minutes.Busiest(measure)
+	if busiest == 0 {
 		return nil
 	}
-	need, growth := float64(atTarget)*minutes.Between(end-recent, end+1).Busiest(measure)/minutes.Busiest(measure), s.Trend.Growth(b)
+	need, growth := float64(atTarget)*minutes.Between(end-recent, end+1).Busiest(measure)/busiest, s.Trend.Growth(b)
 	switch {
 	case need > float64(limit):
 		return &findings.Runway{State: "exhausted"}

@@ -44,7 +44,8 @@ func (s *Sizer) describe(b record.Budget) *findings.Budget {
 func (s *Sizer) describeDemand(b record.Budget, r *findings.Budget) {
 	logged, limit, measure := s.Logged, &s.Model.Limits[b], calls.MeasureOf(b)
 	peak := logged.Peaks[measure]
-	r.Minutes, r.Peak60s, r.PeakAt = logged.Minutes.Figures(measure, s.Period), new(stats.Round(peak.Demand)), new(s.Period.Time(cmp.Or(peak.At, logged.First)))
+	r.Minutes = logged.Minutes.Figures(measure, s.Period)
+	r.Peak60s, r.PeakAt = new(stats.Round(peak.Demand)), new(s.Period.Time(cmp.Or(peak.At, logged.First)))
 	if timeline.Daily(b) {
 		r.PeakDay = new(stats.Round(logged.PeakDay(b, s.Period.Zone)))
 	}
@@ -53,7 +54,8 @@ func (s *Sizer) describeDemand(b record.Budget, r *findings.Budget) {
 	}
 	r.PeakShare = stats.Ratio(*cmp.Or(r.PeakDay, r.Peak60s), *r.Limit)
 	if !timeline.Daily(b) {
-		r.MinutesNear, r.DaysNear = logged.Minutes.Count(s.Period.Zone, func(m *calls.Minute) bool { return m.Demand[b] >= nearLimit*float64(limit.At(m.End())) })
+		isNear := func(m *calls.Minute) bool { return m.Demand[b] >= nearLimit*float64(limit.At(m.End())) }
+		r.MinutesNear, r.DaysNear = logged.Minutes.Count(s.Period.Zone, isNear)
 		return
 	}
 	for start, day := range logged.Minutes.Days(logged.DayZone(b, s.Period.Zone)) {

@@ -3,6 +3,7 @@ package capacity
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/analyze/internal/calls"
@@ -71,7 +72,8 @@ func (t *trial) provider() replay.Provider {
 func (t *trial) propose(who *findings.Who) (list []findings.Remedy) {
 	logged := t.Logged
 	allOversize := logged.RefusedCalls > 0 && logged.Causes.Oversize.Calls == logged.RefusedCalls
-	situation := remedy.Situation{WaitingHelps: !timeline.Daily(t.Binding.Budget) && !allOversize, UsualInput: t.usualInput(), RoundUp: stats.RoundUp}
+	waitingHelps := !timeline.Daily(t.Binding.Budget) && !allOversize
+	situation := remedy.Situation{WaitingHelps: waitingHelps, UsualInput: t.usualInput(), RoundUp: stats.RoundUp}
 	for _, b := range t.Model.Enforced {
 		if b == t.Binding.Budget || t.Budgets[b].Ask != nil {
 			situation.Meters = append(situation.Meters, t.Model.Rule.Meter(b))
@@ -123,7 +125,9 @@ func (t *trial) try(fix findings.Fix) findings.Remedy {
 // pain weighs what a remedy leaves, in failed calls.
 func pain(r *findings.Remedy) float64 {
 	const perRefusal, perMinuteWaited = 0.05, 0.1
-	return float64(r.FailedCalls) + perRefusal*float64(r.RefusedCalls) + perMinuteWaited*float64(r.Waits.TotalMS)/60_000 + remedy.Of(r.Kind).Harm*float64(r.ChangedCalls)
+	waiting := perMinuteWaited * float64(r.Waits.TotalMS) / float64(time.Minute.Milliseconds())
+	harm := remedy.Of(r.Kind).Harm * float64(r.ChangedCalls)
+	return float64(r.FailedCalls) + perRefusal*float64(r.RefusedCalls) + waiting + harm
 }
 
 // helps reports whether a remedy lowers the ask, the failures or the refusals by more than a replay's noise.
@@ -167,7 +171,8 @@ func (t *trial) curve() (record.Budget, []findings.CurvePoint) {
 		}
 		setup := replay.Setup{Provider: alone(t.Model.Rule.Meter(b), limit), Clients: t.unchanged}
 		setup.RefusalsCount = t.Model.Rule.RefusalsCount
-		curve = append(curve, findings.CurvePoint{Limit: limit, RefusedShare: replay.Run(t.sampled.Calls.All(), setup).RefusedShare(t.Logged.Len())})
+		outcome := replay.Run(t.sampled.Calls.All(), setup)
+		curve = append(curve, findings.CurvePoint{Limit: limit, RefusedShare: outcome.RefusedShare(t.Logged.Len())})
 	}
 	curve = append(curve, findings.CurvePoint{Limit: *r.Required})
 	if r.Ask != nil && *r.Ask > *r.Required {

@@ -63,7 +63,9 @@ func (d *Drift) closeBlock() {
 		ownSeconds, ownDrain, secondsDrain = ownSeconds+own*length, ownDrain+own*p.drain, secondsDrain+length*p.drain
 	}
 	d.blockCharges, d.freedom = d.blockCharges+charges.Sum, d.freedom+n-1
-	d.ownOwn, d.secondsSeconds, d.drainDrain = d.ownOwn+charges.Spread(), d.secondsSeconds+seconds.Spread(), d.drainDrain+drainDrain-drain*mean.drain
+	d.ownOwn += charges.Spread()
+	d.secondsSeconds += seconds.Spread()
+	d.drainDrain += drainDrain - drain*mean.drain
 	d.ownSeconds, d.ownDrain, d.secondsDrain = d.ownSeconds+ownSeconds, d.ownDrain+ownDrain, d.secondsDrain+secondsDrain
 }
 

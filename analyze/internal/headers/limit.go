@@ -112,7 +112,8 @@ func (r *limitReader) read(batch *attempts.Batch) []int64 {
 		}
 		for row := start; cell != 0 && !r.inHeaders && row < end; row++ {
 			// The text of a refusal gives a limit too, with what was requested or with no remainder.
-			r.inHeaders = !batch.Outcomes()[row].Refused() || batch.Column(table.Requested)[row] == 0 && batch.Column(table.Remaining(r.budget))[row] != 0
+			likeText := batch.Column(table.Requested)[row] != 0 || batch.Column(table.Remaining(r.budget))[row] == 0
+			r.inHeaders = !batch.Outcomes()[row].Refused() || !likeText
 		}
 		start = end
 	}

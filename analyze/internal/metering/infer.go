@@ -52,7 +52,8 @@ func notInferred(why string) inference { return inference{Binding: unknownBudget
 // infer recovers a per-minute budget and its limit. named is what the refusals say of their budget, if anything.
 func (f *fitter) infer(named record.Budget) inference {
 	logged := f.Logged
-	lacksUsage := logged.SizedFrom[calls.FromNothing] > 0 || float64(logged.Totals.CallsWithoutUsage) > mostWithoutUsage*float64(logged.Totals.Calls)
+	manyLackUsage := float64(logged.Totals.CallsWithoutUsage) > mostWithoutUsage*float64(logged.Totals.Calls)
+	lacksUsage := manyLackUsage || logged.SizedFrom[calls.FromNothing] > 0
 	switch load := logged.RefusedCalls - logged.Causes.Oversize.Calls; {
 	case logged.Sampled:
 		return notInferred("The traces are sampled, so the pattern of refusals cannot show it.")
@@ -76,7 +77,8 @@ func (f *fitter) infer(named record.Budget) inference {
 		case len(candidates) > 1 && 1-candidates[1].explains(slack) < max(rivalMisses, 2*(1-share)):
 			return notInferred(fmt.Sprintf("Limits on %s and on %s would explain the refusals equally well.", prose.Budget(best.budget), prose.Budget(candidates[1].budget)))
 		}
-		return inference{findings.Binding{Budget: best.budget, Basis: findings.Inferred, Share: share, Sample: int64(len(best.refusals))}, best.limit, slack}
+		binding := findings.Binding{Budget: best.budget, Basis: findings.Inferred, Share: share, Sample: int64(len(best.refusals))}
+		return inference{binding, best.limit, slack}
 	}
 	return notInferred("No per-minute limit on the logged traffic explains when calls were refused.")
 }

@@ -47,7 +47,10 @@ func (t *Trend) Charts(logged *calls.Calls, model *metering.Model, period timeli
 		for _, day := range list.Days(logged.DayZone(b, period.Zone)) {
 			value := 0.0
 			for i := range day {
-				value = value*float64(stats.OneIf(daily)) + day[i].Demand[calls.MeasureOf(b)]
+				if !daily { // a daily budget's demand builds up through the day
+					value = 0
+				}
+				value += day[i].Demand[calls.MeasureOf(b)]
 				demand[pointOf(&day[i])] = max(demand[pointOf(&day[i])], stats.Round(value))
 			}
 		}
@@ -70,7 +73,11 @@ func byHour(logged *calls.Calls, b record.Budget, period timeline.Period) [][]in
 	grid := make([][]int64, len(cells))
 	for day := range grid {
 		for _, cell := range cells[day] {
-			grid[day] = append(grid[day], stats.Round(cell.Mean())-int64(stats.OneIf(cell.N == 0)))
+			mean := int64(-1)
+			if cell.N > 0 {
+				mean = stats.Round(cell.Mean())
+			}
+			grid[day] = append(grid[day], mean)
 		}
 	}
 	return grid

@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [clickhouse, collector, s3]
 linters:
   default: standard
   enable:

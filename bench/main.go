@@ -29,15 +29,16 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 5, "runs of each command, after one to warm up")
 	wide := flag.Bool("wide", false, "also time odd shapes, and every command, scenario and output format")
 	huge := flag.Bool("huge", false, "also time inputs of ten times the size, which needs 30 GB of disk")
+	clickHouse := flag.String("clickhouse", "", "only time a table of spans, on the embedded engine at this `HOST:PORT`")
 	generate := flag.Bool("generate", false, "only generate the inputs")
 	flag.Parse()
-	if err := b.run(*wide, *huge, *generate); err != nil {
+	if err := b.run(*wide, *huge, *generate, *clickHouse); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func (b *bench) run(wide, huge, generateOnly bool) error {
+func (b *bench) run(wide, huge, generateOnly bool, clickHouse string) error {
 	inputs, tables := formats, []func() error{func() error { return b.besideDuckDB(formats) }}
 	if huge {
 		inputs, tables = slices.Concat(inputs, scaled()), append(tables, func() error { return b.besideDuckDB(scaled()) })
@@ -45,6 +46,9 @@ func (b *bench) run(wide, huge, generateOnly bool) error {
 	if wide {
 		inputs = slices.Concat(inputs, shapes, oddTraces)
 		tables = append(tables, func() error { return b.besideDuckDB(shapes) }, b.everyCommand)
+	}
+	if clickHouse != "" {
+		inputs, tables = formats[:1], []func() error{func() error { return b.besideClickHouse(clickHouse) }}
 	}
 	for _, in := range inputs {
 		if _, err := in.prepare(b.dir); err != nil {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -53,9 +54,9 @@ func newTable(t *testing.T) string {
 func checkSame(t *testing.T, got, want log) {
 	t.Helper()
 	if len(got.attempts) != len(want.attempts) || got.Skipped != 0 || !slices.Equal(got.Dialects, want.Dialects) {
-		t.Fatalf("got %d attempts from %+v, want %d from %+v", len(got.attempts), got.Origin, len(want.attempts), want.Origin)
+		t.Errorf("got %d attempts from %+v, want %d from %+v", len(got.attempts), got.Origin, len(want.attempts), want.Origin)
 	}
-	for i := range want.attempts {
+	for i := range min(len(got.attempts), len(want.attempts)) {
 		if got.attempts[i] != want.attempts[i] {
 			t.Fatalf("attempt %d is\n%+v, want\n%+v", i, got.attempts[i], want.attempts[i])
 		}
@@ -70,13 +71,18 @@ func TestEngineGivesWhatItsParquetExportDoes(t *testing.T) {
 		want := read(t, path)
 		checkSame(t, read(t, url), want)
 
-		query, _ := ingest.Query(url, ingest.Options{})
-		for _, format := range []string{"JSONEachRow", "Parquet"} {
-			saved := filepath.Join(t.TempDir(), "result")
-			sql(t, "INSERT INTO FUNCTION file('%s', %s) %s", saved, format, strings.TrimSuffix(query, "FORMAT JSONEachRow"))
-			checkSame(t, read(t, saved), want)
-		}
+		query, _ := ingest.Query(url, ingest.Options{KeepIDs: true})
+		checkSame(t, read(t, writeFile(t, t.TempDir(), "spans.jsonl", sql(t, "%s", query))), want)
 	}
+}
+
+// sent returns as text what the query for a table sends.
+func sent(t *testing.T, url string, opt ingest.Options) string {
+	query, err := ingest.Query(url, opt)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return sql(t, "%sJSONEachRow", strings.TrimSuffix(query, "Parquet"))
 }
 
 // load fills the table from OTLP JSON, as the exporter would.
@@ -89,7 +95,7 @@ func load(t *testing.T, path string) {
 	}
 	sql(t, `INSERT INTO otel.otel_traces
 		SELECT fromUnixTimestamp64Nano(toInt64(JSONExtractString(s, 'startTimeUnixNano')) AS start), JSONExtractString(s, 'traceId'), JSONExtractString(s, 'spanId'),
-			JSONExtractString(s, 'parentSpanId'), '', JSONExtractString(s, 'name'), ['Internal', 'Server', 'Client'][JSONExtractInt(s, 'kind')],
+			JSONExtractString(s, 'parentSpanId'), JSONExtractString(s, 'traceState'), JSONExtractString(s, 'name'), ['Internal', 'Server', 'Client'][JSONExtractInt(s, 'kind')],
 			resource['service.name'], %s AS resource, JSONExtractString(scope, 'scope', 'name'), %s, toInt64(JSONExtractString(s, 'endTimeUnixNano')) - start,
 			['Unset', 'Ok', 'Error'][JSONExtractInt(s, 'status', 'code') + 1], JSONExtractString(s, 'status', 'message'),
 			arrayMap(e -> 0, JSONExtractArrayRaw(s, 'events') AS events), arrayMap(e -> JSONExtractString(e, 'name'), events), arrayMap(e -> %s, events)
@@ -108,8 +114,7 @@ func TestEngineGivesEveryDialectAndNoPrompt(t *testing.T) {
 			url := newTable(t)
 			load(t, path)
 			checkSame(t, read(t, url), read(t, path))
-			query, _ := ingest.Query(url, ingest.Options{})
-			if rows := sql(t, "%s", query); strings.Contains(rows, "concise assistant") || strings.Contains(rows, "Answer 1") || strings.Contains(rows, "node_modules") {
+			if regexp.MustCompile("concise assistant|Answer 1|node_modules").MatchString(sent(t, url, ingest.Options{})) {
 				t.Error("a prompt, an answer or a stack trace left the engine")
 			}
 		})
@@ -129,8 +134,7 @@ func TestEngineSelectsAndTrims(t *testing.T) {
 		testSpan{trace: 4, id: 6, at: time.Hour, attrs: attrs{"gen_ai.operation.name": "chat"}},
 	)))
 	opt := ingest.Options{Since: start, Until: start.Add(time.Minute)}
-	query, _ := ingest.Query(url, opt)
-	if rows := sql(t, "%s", query); strings.Count(rows, "\n") != 2 || strings.Contains(strings.ToUpper(rows), "SECRET") {
+	if rows := sent(t, url, opt); strings.Count(rows, "\n") != 2 || strings.Contains(strings.ToUpper(rows), "SECRET") {
 		t.Errorf("the engine sent:\n%s", rows)
 	}
 	got, err := tryRead(t, opt, url)
@@ -142,10 +146,12 @@ func TestEngineSelectsAndTrims(t *testing.T) {
 	}
 }
 
+// This server cannot write Parquet, so each row is the four bytes that end such a file.
 func TestRealServer(t *testing.T) {
+	const row = "SELECT toFixedString('PAR1', 4)"
 	run := func(user, secret, query string) (string, error) {
 		table, _ := clickhouse.Parse("clickhouse://" + server)
-		rows, err := clickhouse.Client{User: user, Password: secret}.Open(t.Context(), table, query+" FORMAT JSONEachRow")
+		rows, err := clickhouse.Client{User: user, Password: secret}.Open(t.Context(), table, query+" FORMAT RowBinary")
 		if err != nil {
 			return "", err
 		}
@@ -154,11 +160,11 @@ func TestRealServer(t *testing.T) {
 		return string(text), err
 	}
 	for _, user := range []string{"default", "reader"} {
-		if text, err := run(user, password, "SELECT number FROM system.numbers LIMIT 300000"); err != nil || strings.Count(text, "\n") != 300_000 {
-			t.Errorf("as %s: got %d rows, %v", user, strings.Count(text, "\n"), err)
+		if text, err := run(user, password, row+" FROM system.numbers LIMIT 300000"); err != nil || len(text) != 4*300_000 {
+			t.Errorf("as %s: got %d bytes, %v", user, len(text), err)
 		}
 	}
-	if text, err := run("", password, "SELECT number, throwIf(number = 900000) FROM system.numbers"); err == nil || text == "" || !strings.Contains(err.Error(), "Code: 395") {
+	if text, err := run("", password, row+" FROM system.numbers WHERE NOT throwIf(number = 900000)"); err == nil || text == "" || !strings.Contains(err.Error(), "Code: 395") {
 		t.Errorf("got %d bytes and %v, want rows and then the server's error", len(text), err)
 	}
 	if _, err := run("", password, "CREATE TABLE t ENGINE = Memory AS SELECT 1"); err == nil || !strings.Contains(err.Error(), "Code: 164") {

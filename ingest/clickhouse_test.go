@@ -13,71 +13,105 @@ import (
 )
 
 const (
-	password      = "made-up-password"
-	clickhouseRow = `{"start_time_unix_nano":"1772409600000000000","trace_id":"0a","span_id":"0b","span_attributes":{"gen_ai.request.model":"m","gen_ai.usage.input_tokens":"7"}}` + "\n"
+	password   = "made-up-password"
+	callsTable = `{"data":[{"name":"time","type":"DateTime64(3)"},{"name":"prompt","type":"String"},{"name":"input_tokens","type":"UInt32"}]}`
 )
 
 var withPassword = ingest.Options{Getenv: func(key string) string { return map[string]string{"CLICKHOUSE_PASSWORD": password}[key] }}
 
 func tableAt(server *httptest.Server) string {
-	return "clickhouse://reader@" + server.Listener.Addr().String() + "/otel.otel_traces"
+	return "clickhouse://reader@" + server.Listener.Addr().String() + "/otel.calls"
+}
+
+// clickHouse starts a server that describes its table, and leaves any other query to answer.
+func clickHouse(t *testing.T, description string, answer func(w http.ResponseWriter, r *http.Request, query string)) (url string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		query, _ := io.ReadAll(r.Body)
+		if strings.HasPrefix(string(query), "DESCRIBE") {
+			fmt.Fprint(w, description)
+			return
+		}
+		answer(w, r, string(query))
+	}))
+	t.Cleanup(server.Close)
+	return tableAt(server)
 }
 
 func TestClickHouseIsAskedReadOnlyWithThePasswordInAHeader(t *testing.T) {
-	var settings []string
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		query, _ := io.ReadAll(r.Body)
-		if user, secret, _ := r.BasicAuth(); user != "reader" || secret != password || !strings.Contains(string(query), "FROM `otel`.`otel_traces`") {
-			t.Errorf("got user %q and query %s", user, query)
+	var readOnly []string
+	url := clickHouse(t, callsTable, func(w http.ResponseWriter, r *http.Request, query string) {
+		user, secret, _ := r.BasicAuth()
+		if user != "reader" || secret != password || r.URL.Query().Get("read_overflow_mode") != "throw" {
+			t.Errorf("got user %q and settings %s", user, r.URL.RawQuery)
 		}
-		if settings = append(settings, r.URL.RawQuery); len(settings) == 1 {
+		if !strings.Contains(query, "FROM `otel`.`calls`") || !strings.Contains(query, "'' AS `prompt`") {
+			t.Errorf("got the query %s", query)
+		}
+		readOnly = append(readOnly, r.URL.Query().Get("readonly"))
+		if len(readOnly) == 1 {
 			http.Error(w, "Code: 164. DB::Exception: Cannot modify 'readonly' setting in readonly mode. (READONLY)", http.StatusInternalServerError)
 			return
 		}
-		fmt.Fprint(w, clickhouseRow)
-	}))
-	defer server.Close()
-	got, err := tryRead(t, withPassword, tableAt(server))
-	if err != nil || got.totals().Input != 7 || fmt.Sprint(got.Formats) != "[ClickHouse]" || fmt.Sprintf("%q", settings) != `["readonly=1" ""]` {
-		t.Errorf("got %+v, %v, with settings %q", got, err, settings)
+		fmt.Fprint(w, parquetWithPrompts(t, 3))
+	})
+	got, err := tryRead(t, withPassword, url)
+	if err != nil || got.totals().Input != 15 || fmt.Sprint(got.Formats) != "[ClickHouse]" || fmt.Sprintf("%q", readOnly) != `["1" ""]` {
+		t.Errorf("got %+v, %v, with readonly %q", got, err, readOnly)
 	}
 }
 
 func TestAClickHouseErrorIsNeverTakenForTheEnd(t *testing.T) {
+	type answer = func(http.ResponseWriter, *http.Request, string)
 	exception := "Code: 241. DB::Exception: Memory limit exceeded for " + password
-	after := func(tail string, drop bool) http.HandlerFunc {
-		return func(w http.ResponseWriter, _ *http.Request) {
-			fmt.Fprint(w, strings.Repeat(clickhouseRow, 1000)+tail)
-			if w.(http.Flusher).Flush(); drop {
+	file := parquetWithPrompts(t, 2000)
+	after := func(tail string, drop bool) answer {
+		return func(w http.ResponseWriter, _ *http.Request, _ string) {
+			fmt.Fprint(w, file[:len(file)/2]+tail)
+			w.(http.Flusher).Flush()
+			if drop {
 				panic(http.ErrAbortHandler)
 			}
 		}
 	}
+	refusal := func(status int, message string) answer {
+		return func(w http.ResponseWriter, _ *http.Request, _ string) { http.Error(w, message, status) }
+	}
 	for name, c := range map[string]struct {
-		handler http.HandlerFunc
-		want    string
+		answer answer
+		want   string
 	}{
 		"as text":          {after(exception+"\n", false), "Code: 241"},
-		"inside a row":     {after(clickhouseRow[:40]+exception+"\n", false), "Code: 241"},
-		"as JSON":          {after(`{"exception": "`+exception+"\"}\n", false), "Code: 241"},
 		"between marks":    {after("\r\n__exception__\r\nabcdefgh\r\n"+exception+"\n", true), "Code: 241"},
 		"a dropped line":   {after("", true), "connection was lost"},
-		"half a row":       {after(clickhouseRow[:40], false), "connection was lost"},
-		"a wrong password": {func(w http.ResponseWriter, _ *http.Request) { http.Error(w, exception, http.StatusForbidden) }, "check CLICKHOUSE_USER"},
-		"a redirect":       {func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/elsewhere", http.StatusFound) }, "302"},
-		"no framing": {func(w http.ResponseWriter, _ *http.Request) {
-			conn, _, _ := w.(http.Hijacker).Hijack()
-			defer conn.Close()
-			fmt.Fprint(conn, "HTTP/1.0 200 OK\r\n\r\n"+clickhouseRow)
-		}, "no length and no chunks"},
+		"half a file":      {after("", false), "connection was lost"},
+		"a wrong password": {refusal(http.StatusForbidden, exception), "check CLICKHOUSE_USER"},
+		"a profile that cuts results short": {
+			refusal(http.StatusInternalServerError, "Code: 164. DB::Exception: Cannot modify 'read_overflow_mode' setting in readonly mode."),
+			"set read_overflow_mode to throw",
+		},
+		"a redirect": {func(w http.ResponseWriter, r *http.Request, _ string) {
+			http.Redirect(w, r, "/elsewhere", http.StatusFound)
+		}, "302"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			server := httptest.NewServer(c.handler)
-			defer server.Close()
-			if _, err := tryRead(t, withPassword, tableAt(server)); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), password) {
+			_, err := tryRead(t, withPassword, clickHouse(t, callsTable, c.answer))
+			if text := fmt.Sprint(err); !strings.Contains(text, c.want) || strings.Contains(text, password) {
 				t.Errorf("got %v, want %q and no password", err, c.want)
 			}
 		})
+	}
+}
+
+func TestATableThatCannotBeReadIsNotQueried(t *testing.T) {
+	for description, want := range map[string]string{
+		`{"data":[{"name":"SpanAttributes","type":"JSON"}]}`: "make a view",
+		`{"data":[{"name":"price","type":"UInt8"}]}`:         "price",
+		"Ok.": "HTTP interface",
+	} {
+		url := clickHouse(t, description, func(_ http.ResponseWriter, _ *http.Request, query string) { t.Errorf("got the query %s", query) })
+		if _, err := tryRead(t, withPassword, url); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", description, err, want)
+		}
 	}
 }
 
@@ -105,7 +139,7 @@ func TestAPasswordInAURLIsRefusedUnprinted(t *testing.T) {
 func TestTheQueryHasThePeriodAndQuotesTheTable(t *testing.T) {
 	since := time.Unix(1_772_409_600, 0)
 	query, err := ingest.Query("clickhouse://127.0.0.1/a%60b.c%5C%60;%20DROP", ingest.Options{Since: since})
-	for _, want := range []string{"FROM `a\\`b`.`c\\\\\\`; DROP`\n", "Timestamp >= toDateTime(1772409600)", "Timestamp >= toDateTime(1772406000)"} {
+	for _, want := range []string{"FROM `a\\`b`.`c\\\\\\`; DROP`", "Timestamp >= toDateTime(1772409600)", "Timestamp >= toDateTime(1772406000)"} {
 		if err != nil || !strings.Contains(query, want) {
 			t.Errorf("the query lacks %q; error %v", want, err)
 		}

@@ -102,7 +102,7 @@ func (r *run) describe(counted tree.Result) origin.Origin {
 		if in.format != "empty" {
 			o.Formats = append(o.Formats, in.format)
 		}
-		if in.tally.Product != "" {
+		if in.tally.Product != "" && in.rows() > 0 {
 			o.Dialects = append(o.Dialects, in.tally.Product)
 		}
 		all.Add(&in.tally)
@@ -175,7 +175,7 @@ func (r *run) noCalls() error {
 	case r.narrowed || slices.ContainsFunc(r.inputs, func(in *input) bool { return in.narrowed }):
 		found = "none is in the period; widen --since, --until or --last"
 	case r.inputs[0].isDatabase && census.Spans == 0:
-		found = "no span in the period has gen_ai.* or llm.* attributes; check the table, and --since, --until or --last"
+		found = "the period has no row of a call, and no span with gen_ai.* or llm.* attributes; check the table, and --since, --until or --last"
 	case len(o.Problems) > 0:
 		found = fmt.Sprintf("%s could not be read; %s line %d: %s", plural(o.Skipped, "record"), o.Problems[0].File, o.Problems[0].Line, o.Problems[0].Reason)
 	case census.Messages > 0:

@@ -49,7 +49,8 @@ type Options struct {
 	// Memory is how many bytes the log and an analysis of it may hold before they
 	// use a temporary file. Zero means DefaultMemory.
 	Memory int64
-	// KeepIDs keeps the text of every identifier, which only Write needs.
+	// KeepIDs keeps the text of every identifier, which Write needs. Without it a database
+	// sends neither the id of an attempt's parent nor the request id of one that was served.
 	KeepIDs bool
 	// Progress is told how many bytes have been read, and of how many, or 0 if
 	// that is unknown. It is called from one goroutine at a time.

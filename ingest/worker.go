@@ -112,14 +112,15 @@ type worker struct {
 	count int64
 	err   error
 
-	buffer  []byte
-	json    walk.Cursor
-	sink    *flat.Sink
-	decoder *span.Decoder
-	writer  *tree.Writer
-	zstd    *zstd.Decoder
-	frame   []byte
-	table   spanTable
+	buffer []byte
+	// json is at the chunk, and inRow at a span inside one of its rows.
+	json, inRow walk.Cursor
+	sink        *flat.Sink
+	decoder     *span.Decoder
+	writer      *tree.Writer
+	zstd        *zstd.Decoder
+	frame       []byte
+	table       spanTable
 }
 
 func (w *worker) serve(j *job) error {
@@ -177,9 +178,24 @@ func (w *worker) spoil(line int64, reason error) { w.in.spoil(line, reason) }
 
 // rows decodes a part of a call log.
 func (w *worker) rows(part int, decode func(*flat.Sink) error) error {
+	if w.in.layout.HasSpans() {
+		return w.spans(part, func(*span.Decoder) error { return w.toSink(part, decode) })
+	}
+	return w.toSink(part, decode)
+}
+
+func (w *worker) spanInRow(line int64, text []byte) {
+	w.line = line
+	w.inRow.Reset(text)
+	if w.decoder.JSON(&w.inRow) != nil {
+		w.skip(line, walk.ErrInvalid)
+	}
+}
+
+func (w *worker) toSink(part int, decode func(*flat.Sink) error) error {
 	if w.sink == nil {
 		w.sink = flat.NewSink(w.run.schema, w.run.table, w.run.defaults(), scalar.Clock{Zone: w.run.Zone, Unit: w.run.TimeUnit})
-		w.sink.Skip, w.sink.Spoil = w.skip, w.spoil
+		w.sink.Skip, w.sink.Spoil, w.sink.Span = w.skip, w.spoil, w.spanInRow
 	}
 	w.sink.Begin(w.in.layout, w.in.order(part), cmp.Or(w.run.dateOrder, w.run.dateOrders[w.in.name]))
 	err := decode(w.sink)

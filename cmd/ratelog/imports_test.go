@@ -25,7 +25,7 @@ var allowed = map[string]string{
 	"report":              "analyze/findings ingest/origin instrument/quota instrument/record internal/prose internal/remedy",
 	"report/internal":     "", // renderers know blocks only
 	"samples":             "",
-	"bench":               "instrument/record internal/agenda internal/attr internal/bucket internal/prose internal/provider",
+	"bench":               "ingest instrument/record internal/agenda internal/attr internal/bucket internal/prose internal/provider",
 	"internal/agenda":     "",
 	"internal/attr":       "",
 	"internal/backoff":    "",

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ratelog/ratelog/analyze"
+	"github.com/ratelog/ratelog/ingest"
 	"github.com/ratelog/ratelog/report"
 )
 
@@ -41,6 +42,8 @@ func explainCommand(env Env) *cobra.Command {
 			if _, err := parseTime(at, time.UTC); at != "" && err != nil {
 				return misuse(fmt.Errorf("--at: %w", err))
 			}
+			// A database sends the request id of a served attempt only on demand.
+			in.read.KeepIDs = subject.ID != "" && slices.ContainsFunc(args, ingest.IsDatabase)
 			log, opt, err := in.load(cmd.Context(), env, args)
 			if err != nil {
 				return err

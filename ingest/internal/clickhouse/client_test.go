@@ -26,8 +26,8 @@ func TestTLSIsTheDefaultBeyondThisMachine(t *testing.T) {
 	}
 }
 
-func TestRowsComeOverTLS(t *testing.T) {
-	const rows = "{\"a\":1}\n{\"a\":2}\n"
+func TestAResultComesOverTLS(t *testing.T) {
+	const rows = "PAR1 some row groups PAR1"
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, rows) }))
 	defer server.Close()
 	table, err := Parse("clickhouse+https://" + server.Listener.Addr().String())

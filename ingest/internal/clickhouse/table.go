@@ -1,5 +1,5 @@
-// Package clickhouse has a ClickHouse cluster select and trim the spans of LLM
-// calls from the Collector's otel_traces table, and streams them as JSON Lines.
+// Package clickhouse has a ClickHouse cluster turn a table of spans or of calls
+// into a call log in Parquet, and fetches that.
 package clickhouse
 
 import (
@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// A Table is where the spans are.
+// A Table is where the spans or the calls are.
 type Table struct {
 	endpoint             url.URL
 	user, database, name string

@@ -3,8 +3,10 @@
 package flat
 
 import (
+	"slices"
 	"sync"
 
+	"github.com/ratelog/ratelog/ingest/internal/dialect"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/attr"
 	"github.com/ratelog/ratelog/internal/provider"
@@ -81,6 +83,7 @@ const (
 	weight
 	version
 	carriedOrigin
+	wholeSpan
 	header
 	webClient  // shows only that the log may be a web server's
 	unreadSize // looks like a count of tokens, but of what is not plain
@@ -212,6 +215,7 @@ var readOnly = []column{
 	named("account", accountName, name, "openai-organization", "anthropic-organization-id", "aws_account_id").translated(fingerprint),
 	named("response_id", table.Response, identifier, "response_id", "gen_ai.response.id", "message.id", "completion_id"),
 	named("response_id", table.Response, identifier, "id", "message_id").translated(ifProviders),
+	{ours: "duration_ms", role: table.DurationUS, kind: duration, micros: 1, names: []string{"duration_us", "latency_us"}},
 	{ours: "duration_ms", role: table.DurationUS, kind: duration, micros: 1e6, names: []string{"duration_s", "duration_seconds", "latency_s", "latency_seconds"}},
 
 	named("input_tokens", promptTokens, tokens, "prompt_tokens", "ContextTokens", "input_length", "input_tokens_total", "request_tokens", "promptTokenCount", "tokens.prompt"),
@@ -236,6 +240,26 @@ var readOnly = []column{
 // wrappers are objects whose members mean what they would mean at the top, besides those that look so by their names.
 var wrappers = []string{
 	"additional_usage_values", "usage_object", "request", "message", "body", "attributes", "properties", "fields", "extra", "data", "llm", "headers", "req",
+}
+
+// A Column is one of a call log's.
+type Column struct {
+	Name string
+	// Attribute is the one that holds its value in a span of ratelog's, if any does.
+	Attribute string
+	IsCount   bool
+}
+
+// Columns returns those of a call log.
+func Columns() (list []Column) {
+	for _, c := range own() {
+		one := Column{Name: c.ours, IsCount: c.kind == tokens || c.kind == count || c.kind == wait || c.kind == status}
+		if at := slices.IndexFunc(c.names, dialect.Reads); at >= 0 {
+			one.Attribute = c.names[at]
+		}
+		list = append(list, one)
+	}
+	return list
 }
 
 // Names returns the names that a column of a log can be given.

@@ -39,6 +39,7 @@ type Layout struct {
 // for a later one fills the gaps in an earlier.
 func (s *Schema) Layout(names []string) *Layout {
 	l := &Layout{product: productOf(names)}
+	l.ours = l.product.ofSpans
 	var unknown, holders bool
 	for _, name := range names {
 		b := s.bind(l.product, strings.TrimSpace(name))
@@ -65,6 +66,25 @@ func (s *Schema) Layout(names []string) *Layout {
 
 // IsOurs reports whether ratelog wrote the log.
 func (l *Layout) IsOurs() bool { return l.ours }
+
+// HasSpans reports whether some rows may be spans, for [Sink.Span].
+func (l *Layout) HasSpans() bool { return l.product.ofSpans }
+
+// ReadsColumn reports whether the column at that place in the header is read.
+func (l *Layout) ReadsColumn(i int) bool {
+	return l.columns[i] != nil && l.columns[i].kind != webClient
+}
+
+// TimeColumn returns the place of the column that best gives the time, or -1.
+func (l *Layout) TimeColumn() int {
+	best := -1
+	for _, i := range l.byRank() {
+		if b := l.columns[i]; b.role == table.Time && best < 0 && !b.guessed() {
+			best = i
+		}
+	}
+	return best
+}
 
 // Header returns a text that is the same for logs that have the same columns.
 func (l *Layout) Header() string {
@@ -120,8 +140,8 @@ func (b *binding) showsErrors() bool { return b.kind == failure && !b.outermost 
 // byRank returns the indexes of the columns that are read, best first.
 func (l *Layout) byRank() []int {
 	var order []int
-	for i, b := range l.columns {
-		if b != nil && b.kind != webClient {
+	for i := range l.columns {
+		if l.ReadsColumn(i) {
 			order = append(order, i)
 		}
 	}

@@ -48,13 +48,13 @@ func (l *Layout) Reads(f *pq.File, column int) bool {
 	if column > 0 && f.IsMap(column-1) {
 		column--
 	}
-	return l.columns[column] != nil && l.columns[column].kind != webClient
+	return l.ReadsColumn(column)
 }
 
 // Outside reports whether a row group is known to lie outside a period.
 func (l *Layout) Outside(f *pq.File, group int, since, until time.Time) bool {
 	at := slices.IndexFunc(l.columns, func(b *binding) bool { return b != nil && b.role == table.Time && b.rank <= 1 })
-	if at < 0 || f.Columns[at].Tick == 0 {
+	if at < 0 || f.Columns[at].Tick == 0 || l.HasSpans() {
 		return false
 	}
 	c := &f.Columns[at]

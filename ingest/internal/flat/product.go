@@ -33,6 +33,8 @@ type product struct {
 	capsInBodies bool
 	// retriesWithin is set if one row covers the product's own retries.
 	retriesWithin bool
+	// ofSpans is set if the rows were made from ratelog's own spans.
+	ofSpans bool
 
 	once       sync.Once
 	vocabulary *vocabulary
@@ -41,7 +43,7 @@ type product struct {
 // anyProduct stands for a log that is no known one.
 var anyProduct = &product{}
 
-var products = []*product{&liteLLM, &bedrock, &apiManagement, &azureDiagnostics, &envoy, &datadog, &claudeCode, &codex, &openAIBatch}
+var products = []*product{&liteLLM, &bedrock, &apiManagement, &azureDiagnostics, &envoy, &datadog, &claudeCode, &codex, &openAIBatch, &queryResult}
 
 var simpleMarks = sync.OnceValue(func() map[*product][][]string {
 	simple := map[*product][][]string{}

@@ -24,6 +24,8 @@ type Sink struct {
 	Tally
 	// Skip is told of each row that is lost, and Spoil of each value that is.
 	Skip, Spoil func(line int64, reason error)
+	// Span takes a row that is a span in JSON.
+	Span func(line int64, text []byte)
 
 	schema *Schema
 	table  *table.Table
@@ -226,6 +228,9 @@ func (s *Sink) note(b *binding, row int, text []byte) {
 		s.fatal = cmp.Or(s.fatal, checkVersion(text))
 	case carriedOrigin:
 		s.carry(text)
+	case wholeSpan:
+		s.ignored = append(s.ignored, row)
+		s.Span(s.line(row), text)
 	case unreadSize:
 		n, _ := scalar.Whole(text)
 		if n > 0 {

@@ -123,15 +123,17 @@ func (s *Sink) relocate(row int, to record.Source) {
 // A log may have it only for the calls that were served.
 func (s *Sink) settleUnsetCaps() {
 	inEveryRow := s.layout.hasCaps && !s.layout.ours && !s.product.capsInBodies
-	if !inEveryRow && s.filled(capShown) == nil {
+	if !inEveryRow && s.filled(capShown) == nil && !s.product.ofSpans {
 		return
 	}
 	for row, source := range s.cells(table.Source) {
 		if !s.sources[source].reservesWhenUnset {
 			continue
 		}
-		shown := inEveryRow || s.cell(capShown, row) != 0
-		if shown && s.cell(table.MaxTokens, row) == 0 && s.cells(table.Outcome)[row] == int64(record.OK) {
+		shown := (inEveryRow || s.cell(capShown, row) != 0) && s.outcome(row) == record.OK
+		// ratelog's transport counts the messages of each request that it can read, and would have seen a cap.
+		wasSeen := s.product.ofSpans && s.cell(table.Messages, row) != 0
+		if (shown || wasSeen) && s.cell(table.MaxTokens, row) == 0 {
 			s.cells(table.MaxTokens)[row] = table.Cell(record.CountOf(0))
 		}
 	}

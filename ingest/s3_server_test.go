@@ -28,7 +28,7 @@ func TestRealBucketGivesWhatItsFolderDoes(t *testing.T) {
 	writeFile(t, dir, "prompts.parquet", parquetWithPrompts(t, 5000))
 	writeFile(t, dir, "export.zip", archived(t, zip.NewWriter, map[string]string{"a.csv": csvOf("model", "zipped")}))
 
-	opt := bucketAt(os.Getenv("S3_ENDPOINT"))
+	opt := bucketAt(os.Getenv("AWS_ENDPOINT_URL"))
 	got, err := tryRead(t, opt, "s3://logs")
 	if want := read(t, dir); err != nil || len(want.attempts) < 400_000 || got.totals() != want.totals() || got.Files != want.Files {
 		t.Errorf("got %+v from %d files, %v; want %+v from %d", got.totals(), got.Files, err, want.totals(), want.Files)

@@ -59,7 +59,8 @@ func (a *analysis) planMove(move *findings.Move, used []*pool) error {
 
 // destination returns the pool of that name or of that PROVIDER/MODEL. It adds one if the model is known and the log has none.
 func (a *analysis) destination(to string) (*pool, error) {
-	if i := slices.IndexFunc(a.all, func(p *pool) bool { return strings.EqualFold(p.Name, to) && p.Tier != provider.Batch }); i >= 0 {
+	isNamed := func(p *pool) bool { return strings.EqualFold(p.Name, to) && p.Tier != provider.Batch }
+	if i := slices.IndexFunc(a.all, isNamed); i >= 0 {
 		return a.all[i], nil
 	}
 	name, model, _ := strings.Cut(to, "/")
@@ -73,7 +74,8 @@ func (a *analysis) destination(to string) (*pool, error) {
 		place := p.key
 		place.Model = model
 		serves := p.Serves != "" && provider.Undated(p.Serves) == provider.Undated(model)
-		if ordinary := p.Deployment == "" || vendor.ProvisionsDeployments(); ordinary && (serves || provider.TermsFor(place, "", a.Overrides).Pool == p.key) {
+		ordinary := p.Deployment == "" || vendor.ProvisionsDeployments()
+		if ordinary && (serves || provider.TermsFor(place, "", a.Overrides).Pool == p.key) {
 			matching = append(matching, p)
 		}
 	}

@@ -96,7 +96,8 @@ func (a *analysis) placeSources() []placed {
 	for i := range list {
 		s, key := &list[i], inAnyTier(list[i].Source)
 		// Often only the refusals say that capacity is provisioned.
-		if provisioned[key] && s.Tier != provider.Batch && (s.Tier == "" && !onDemand[key] || provider.Lookup(s.Provider).ProvisionsDeployments()) {
+		hasOneTier := s.Tier == "" && !onDemand[key] || provider.Lookup(s.Provider).ProvisionsDeployments()
+		if provisioned[key] && s.Tier != provider.Batch && hasOneTier {
 			s.Tier = provider.Provisioned
 		}
 		if provider.IsApplicationProfile(s.Model) {

@@ -42,13 +42,15 @@ func (t *traffic) writeCSV(w io.Writer, n int) error {
 	t.simulate(n, func(a *attempt) {
 		served := a.exhausted == record.NoBudget
 		text := func(s string, known bool) {
-			if line = append(line, ','); known {
+			line = append(line, ',')
+			if known {
 				line = append(line, s...)
 			}
 		}
 		numbers := func(known bool, values ...int64) {
 			for _, v := range values {
-				if line = append(line, ','); known {
+				line = append(line, ',')
+				if known {
 					line = strconv.AppendInt(line, v, 10)
 				}
 			}
@@ -123,7 +125,8 @@ func writeOTLP(w io.Writer, n, batch int, encode func(service string, spans []ot
 	}
 	busyWeek.simulate(n, func(a *attempt) {
 		pair := a.spans()
-		if pending[a.service] = append(pending[a.service], pair[:]...); len(pending[a.service]) >= batch {
+		pending[a.service] = append(pending[a.service], pair[:]...)
+		if len(pending[a.service]) >= batch {
 			flush(a.service)
 		}
 	})

@@ -123,7 +123,8 @@ func (t *traffic) simulate(n int, deliver func(*attempt)) {
 			deliver(&done)
 		}
 		a, set := &c.attempt, meters[c.pool]
-		if a.start = at; a.retries == 0 {
+		a.start = at
+		if a.retries == 0 {
 			a.call, a.output = [2]uint64{random.Uint64(), random.Uint64()}, min(int64(around(a.answer))+1, a.maxTokens)
 			a.bytes = a.input*4 + random.Int64N(a.input/4+1)
 		}
@@ -131,7 +132,8 @@ func (t *traffic) simulate(n int, deliver func(*attempt)) {
 		wait, short := set.Take(at, &charge)
 		a.exhausted, a.retryAfterMS = short, min(wait, time.Minute).Milliseconds()+1
 		a.rpmLeft, a.tpmLeft = max(int64(set[0].Remaining(at)), 0), max(int64(set[1].Remaining(at)), 0)
-		if a.end = at + int64(around(40e3))*1e3; short == record.NoBudget {
+		a.end = at + int64(around(40e3))*1e3
+		if short == record.NoBudget {
 			a.end += int64(around(300e3+float64(a.output)*12e3)) * 1e3
 		}
 		if !c.outside {
@@ -140,9 +142,11 @@ func (t *traffic) simulate(n int, deliver func(*attempt)) {
 		if short != record.NoBudget && a.retries < 2 {
 			a.retries++
 			sending.Push(a.end+max(a.retryAfterMS*1e3, int64(around(250e3))<<a.retries)*1e3, c)
-		} else if c.turnsLeft--; c.turnsLeft > 0 {
+		} else if c.turnsLeft > 1 {
+			c.turnsLeft--
 			a.retries, a.cached = 0, a.input/128*128
-			if a.input += a.output + int64(around(a.message)); a.input > 120_000 {
+			a.input += a.output + int64(around(a.message))
+			if a.input > 120_000 {
 				a.input, a.cached = a.input/5, 0 // the history is summarised
 			}
 			sending.Push(a.end+int64(around(a.thinkSeconds*1e6))*1e3, c)

@@ -76,7 +76,8 @@ func (w *worker) spanRows(d *span.Decoder, header *flat.Header, c chunk) error {
 				row.Cell(&attributes[i], bytes.TrimSpace(cell))
 			}
 		}
-		if w.line = line; row.End() != nil {
+		w.line = line
+		if row.End() != nil {
 			w.skip(line, walk.ErrInvalid)
 		}
 		return nil

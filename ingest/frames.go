@@ -81,7 +81,8 @@ func (w *worker) decodeFrames(d *span.Decoder, c chunk, first framing) error {
 		case err != nil:
 			err = errors.New("a compressed message is damaged")
 		case bytes.HasPrefix(message, []byte("{")):
-			if w.json.Reset(message); d.JSON(&w.json) != nil {
+			w.json.Reset(message)
+			if d.JSON(&w.json) != nil {
 				err = walk.ErrInvalid
 			}
 		default:

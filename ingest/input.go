@@ -114,3 +114,7 @@ func (in *input) unstated() map[table.SourceID]int64 {
 	}
 	return in.tally.Unstated
 }
+
+// readBefore reports whether an input is a call log that has been named twice.
+// Its rows may have no ids by which to drop them later.
+func (in *input) readBefore() bool { return in.repeats != nil && in.layout != nil }

@@ -18,7 +18,8 @@ func closes(b byte) bool { return b == '}' || b == ']' }
 // which valid JSON has only between documents, however it is indented.
 func cutJSON(data []byte, atEnd bool) (int, int64) {
 	for end := len(data); !atEnd; {
-		if end = lastLineFeed(data[:end]); end < 0 {
+		end = lastLineFeed(data[:end])
+		if end < 0 {
 			return 0, 0
 		}
 		before, after := bytes.TrimRight(data[:end], space), bytes.TrimLeft(data[end:], space)
@@ -57,69 +58,100 @@ func (s *stream) json() func(*worker) (func() error, error) {
 // made the decoder read the rest of the chunk.
 const maxOverruns = 500
 
-// documents calls decode for each JSON document in a chunk, whether they come one
-// to a line, indented, or as the elements of a list. A bad one loses only itself.
+// A documentReader steps through the JSON documents of a chunk, whether they come one
+// to a line, indented, or as the elements of a list.
+type documentReader struct {
+	*worker
+	decode func(*walk.Cursor) error
+	// rest is what is left of the chunk.
+	rest   []byte
+	inList bool
+	// overruns counts the documents in a row that were left unclosed.
+	overruns int
+	// badIndent is the indent of the last document if that was bad, and otherwise negative.
+	badIndent int
+}
+
+// documents calls decode for each document in a chunk. A bad one loses only itself.
 func (w *worker) documents(c chunk, decode func(*walk.Cursor) error) error {
-	data := c.data
-	inList, overruns := false, 0
-	// After a bad document, the lines indented more than it was are its own.
-	badIndent := -1
-	for w.line = c.line; w.err == nil; {
-		rest := bytes.TrimLeft(data, space+",")
-		if len(rest) == 0 {
+	d := documentReader{worker: w, decode: decode, rest: c.data, badIndent: -1}
+	w.line = c.line
+	for w.err == nil {
+		indent := d.skipGap(len(d.rest) == len(c.data))
+		if len(d.rest) == 0 {
 			break
 		}
-		gap := data[:len(data)-len(rest)]
-		w.line += countLines(gap)
-		lineStart := bytes.LastIndexByte(gap, '\n') + 1
-		fresh, indent := lineStart > 0 || len(data) == len(c.data), len(gap)-lineStart
-		data = rest
-		line := data
-		if fresh {
-			line, _, _ = bytes.Cut(data, []byte("\n"))
+		line := w.line
+		size, err := d.next(indent)
+		if d.overruns > maxOverruns {
+			return fmt.Errorf("line %d: hundreds of records in a row are %w", w.line, walk.ErrInvalid)
 		}
-		var err error
-		size := 0
-		switch trimmed, after := bytes.TrimRight(line, space), bytes.TrimLeft(data[len(line):], space); {
-		case badIndent >= 0 && fresh && (indent > badIndent || closes(data[0])):
-			data = data[len(line):]
-			continue
-		case inList && data[0] == ']':
-			inList, size = false, 1
-		case !opens(data[0]):
-			err = walk.ErrInvalid
-		case fresh && !inList && closes(trimmed[len(trimmed)-1]) && (len(after) == 0 || after[0] != ',' && !closes(after[0])):
-			err = w.decodeLine(trimmed, decode)
-			size, overruns = len(line), 0
-		case data[0] == '[' && !inList:
-			inList, size = true, 1
-		default:
-			var raw []byte
-			w.json.Reset(data)
-			if raw, err = w.json.Raw(); err == nil {
-				err, size, overruns = w.decodeLine(raw, decode), len(raw), 0
-			} else if overruns++; overruns > maxOverruns {
-				return fmt.Errorf("line %d: hundreds of records in a row are %w", w.line, walk.ErrInvalid)
-			} else {
-				badIndent = indent
-			}
+		isCutOff := c.cutOff && size == len(d.rest)
+		if err != nil && !isCutOff {
+			w.skip(line, walk.ErrInvalid)
 		}
-		if size == 0 {
-			if size = bytes.IndexByte(data, '\n'); size < 0 {
-				size = len(data)
-			}
-		} else {
-			badIndent = -1
-		}
-		if err != nil && (!c.cutOff || size < len(data)) {
-			w.skip(w.line, walk.ErrInvalid)
-		}
-		if size != len(line) || !fresh {
-			w.line += countLines(data[:size])
-		}
-		data = data[size:]
+		d.rest = d.rest[size:]
 	}
 	return nil
+}
+
+// midLine stands for the indent of a document that does not begin a line.
+const midLine = -1
+
+// skipGap passes over what parts documents, and returns the indent of the next.
+func (d *documentReader) skipGap(beginsChunk bool) (indent int) {
+	after := bytes.TrimLeft(d.rest, space+",")
+	gap := d.rest[:len(d.rest)-len(after)]
+	d.rest, d.line = after, d.line+countLines(gap)
+	lineStart := bytes.LastIndexByte(gap, '\n') + 1
+	if lineStart == 0 && !beginsChunk {
+		return midLine
+	}
+	return len(gap) - lineStart
+}
+
+// next decodes what comes next, and returns its size. What is not JSON goes on to the end of its line.
+func (d *documentReader) next(indent int) (size int, err error) {
+	first, beginsLine := d.rest[0], indent != midLine
+	// After a bad document, the lines indented more than it was are its own.
+	if d.badIndent >= 0 && beginsLine && (indent > d.badIndent || closes(first)) {
+		return d.lineSize(), nil
+	}
+	if beginsLine && !d.inList && opens(first) {
+		if size := d.lineSize(); d.standsAlone(size) {
+			d.overruns, d.badIndent = 0, -1
+			return size, d.decodeLine(bytes.TrimRight(d.rest[:size], space), d.decode)
+		}
+	}
+	switch {
+	case d.inList && first == ']', !d.inList && first == '[':
+		d.inList, d.badIndent = !d.inList, -1
+		return 1, nil
+	case !opens(first):
+		return d.lineSize(), walk.ErrInvalid
+	}
+	d.json.Reset(d.rest)
+	raw, err := d.json.Raw()
+	if err != nil {
+		d.overruns, d.badIndent = d.overruns+1, max(indent, 0)
+		return d.lineSize(), err
+	}
+	d.overruns, d.badIndent = 0, -1
+	err = d.decodeLine(raw, d.decode)
+	d.line += countLines(raw)
+	return len(raw), err
+}
+
+func (d *documentReader) lineSize() int {
+	line, _, _ := bytes.Cut(d.rest, []byte("\n"))
+	return len(line)
+}
+
+// standsAlone reports whether the line at hand, of that size, ends a document that no later line continues.
+func (d *documentReader) standsAlone(size int) bool {
+	line, after := bytes.TrimRight(d.rest[:size], space), bytes.TrimLeft(d.rest[size:], space)
+	isContinued := len(after) > 0 && (after[0] == ',' || closes(after[0]))
+	return closes(line[len(line)-1]) && !isContinued
 }
 
 // decodeLine decodes text that should be whole documents and nothing else.

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"compress/bzip2"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -33,32 +32,12 @@ const (
 	maxExpansion = 800
 )
 
-const (
-	gzipMagic = "\x1f\x8b"
-	zstdMagic = "\x28\xb5\x2f\xfd"
-	zipMagic  = "PK\x03\x04"
-)
-
-func isTar(head []byte) bool {
-	const magicAt = 257
-	return len(head) > magicAt && bytes.HasPrefix(head[magicAt:], []byte("ustar")) && bytes.IndexByte(head[:magicAt], 0) >= 0
-}
-
 var errJustBegun = foreignError{"it has no whole record, and may still be being written"}
 
 // A foreignError says that a file is not a log at all, as opposed to a damaged one.
 type foreignError struct{ what string }
 
 func (e foreignError) Error() string { return e.what }
-
-var otherFormats = []struct{ magic, what string }{
-	{"\xd0\xcf\x11\xe0", "it is a spreadsheet or a document; if it is a call log, save the sheet as CSV"},
-	{"7z\xbc\xaf", "it is a 7z archive; unpack it, and name the folder"},
-	{"\xfd7zXZ", "it is compressed with xz; decompress it, or use gzip or zstd"},
-	{"PARE\x15", "it is an encrypted Parquet file; decrypt it"},
-	{"ARROW1", "it is an Arrow file; save it as Parquet"},
-	{"SQLite format", "it is an SQLite database; export the table as CSV"},
-}
 
 // open tells an input's format and sets the job's take.
 func (w *worker) open(j *job) error {
@@ -93,9 +72,9 @@ func (w *worker) open(j *job) error {
 			} else if err != nil {
 				return fmt.Errorf("the gzip header is damaged: %w", err)
 			}
-		case is("BZh") && len(head) > 10 && string(head[4:10]) == "1AY&SY":
+		case isBzip2(head):
 			r = bzip2.NewReader(r)
-		case is(zstdMagic), len(head) > 8 && binary.LittleEndian.Uint32(head)&^0xf == 0x184d2a50:
+		case isZstd(head):
 			z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderLowmem(false))
 			if err != nil {
 				return err
@@ -133,7 +112,7 @@ func (w *worker) openStream(s *stream, head []byte) error {
 	switch {
 	case len(text) == 0 && len(head) < headBytes:
 		s.job.format = "empty"
-	case len(head) > 4 && head[0] < '\t' && (head[4] == '\n' || head[4] == '{' || bytes.HasPrefix(head[4:], []byte(zstdMagic))):
+	case isLengthPrefixed(head):
 		s.job.format, s.job.take = "OTLP length-prefixed", s.frames(lengthPrefixed)
 	case isBinary && head[0] == '\n':
 		s.job.format, s.job.take = "OTLP protobuf", s.frames(protoField)

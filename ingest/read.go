@@ -96,8 +96,8 @@ type run struct {
 
 // Read returns the attempts in the inputs as a log, which the caller closes. An
 // input is a file, a folder, an archive, "-", or the URL of a bucket or a ClickHouse table.
-// A bad record is skipped and
-// counted. An unreadable file is an error, and so are inputs with no LLM call.
+// A bad record is skipped and counted. An unreadable file is an error, and so are
+// inputs with no LLM call.
 func Read(ctx context.Context, inputs []string, opt Options) (*Log, error) {
 	if err := CheckColumns(opt.Columns); err != nil {
 		return nil, err

@@ -23,6 +23,7 @@ type sample struct {
 const (
 	sampleRecords = 200
 	sampleKeys    = 500
+	sampleDepth   = 4
 )
 
 var errEnough = errors.New("enough has been seen")
@@ -55,10 +56,12 @@ func (in *input) sniffJSON(schema *flat.Schema, data []byte) error {
 	}
 	in.format, in.layout = "JSON call log", schema.Partition(schema.Layout(s.paths), in.name)
 	in.layout.Wrapped, in.layout.Unasked = s.wrapped, in.inFolder
+	const longestEmpty = 64 // as in [] or {}, with white space
+	isOneLine := len(bytes.TrimSpace(data)) > 0 && !bytes.Contains(data, []byte("\n"))
 	switch {
-	case len(s.keys) == 0 && len(data) < 64 && json.Valid(data):
+	case len(s.keys) == 0 && len(data) < longestEmpty && json.Valid(data):
 		in.format = "empty"
-	case len(s.keys) == 0 || !in.layout.HasTime && len(bytes.TrimSpace(data)) > 0 && !bytes.Contains(data, []byte("\n")) && !json.Valid(data):
+	case len(s.keys) == 0 || !in.layout.HasTime && isOneLine && !json.Valid(data):
 		return foreignError{"it begins like JSON, but has no object that can be read; it may still be being written"}
 	case !in.layout.HasTime:
 		return notCallLog("JSON with the keys", s.paths, in.layout)
@@ -92,7 +95,7 @@ func (in *input) identify(schema *flat.Schema, container string, names []string,
 // value samples a record, the first of a list of them, or an envelope.
 func (s *sample) value(j *walk.Cursor, depth int) error {
 	switch {
-	case depth > 4:
+	case depth > sampleDepth:
 	case j.Peek() == '[' && !flat.IsRow(j):
 		return j.Elements(func() error { return errors.Join(s.value(j, depth+1), errEnough) })
 	case flat.IsRow(j):
@@ -117,7 +120,7 @@ func (s *sample) value(j *walk.Cursor, depth int) error {
 func (s *sample) path(j *walk.Cursor, path string, depth int) error {
 	s.paths = appendNew(s.paths, path)
 	switch next := j.Peek(); {
-	case depth > 4 || next != '{' && next != '[' || len(s.paths) == sampleKeys || !s.schema.Holds(path):
+	case depth > sampleDepth || next != '{' && next != '[' || len(s.paths) == sampleKeys || !s.schema.Holds(path):
 		return j.Skip()
 	case next == '[':
 		return j.Elements(func() error { return s.path(j, path, depth+1) })

@@ -44,7 +44,8 @@ func divideJSON(data []byte) (d division, ok bool) {
 			}
 			open = append(open, opening{at, divisible})
 		case '}', ']':
-			if open = open[:max(len(open)-1, 0)]; len(open) == 0 {
+			open = open[:max(len(open)-1, 0)]
+			if len(open) == 0 {
 				d.end, d.resume, best, ok = at+1, at+1, nil, true
 			}
 		case ',':

@@ -62,7 +62,8 @@ func (s *stream) whole() io.Reader { return io.MultiReader(bytes.NewReader(s.res
 func (s *stream) fill(buffer []byte, size int) ([]byte, error) {
 	for s.end == nil && len(buffer) < size {
 		n, err := s.reader.Read(buffer[len(buffer):size])
-		switch buffer = buffer[:len(buffer)+n]; {
+		buffer = buffer[:len(buffer)+n]
+		switch {
 		case err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF):
 			s.end = err
 		case err != nil && s.job.root.decoded.Load() > 0 && !errors.Is(err, errExplodes) && !errors.As(err, new(*s3.Error)):
@@ -97,6 +98,7 @@ func (s *stream) chunks(cut cutter, prepare func(*worker, chunk) (func() error, 
 	}
 }
 
+// next reads until it has at least one whole record, and returns the whole ones.
 func (s *stream) next(w *worker, cut cutter) (c chunk, err error) {
 	data := s.rest
 	if s.end == nil {
@@ -105,35 +107,51 @@ func (s *stream) next(w *worker, cut cutter) (c chunk, err error) {
 	}
 	var d division
 	var lines int64
-	for want, more := len(data)+chunkBytes, true; d.end == 0 && more; want, more = 2*want, s.end == nil {
+	for want := len(data) + chunkBytes; ; want *= 2 {
 		if s.end == nil {
-			if len(data) >= maxRecord {
-				return c, fmt.Errorf("line %d: a line or record is longer than %d MiB, the most that is read", s.line, maxRecord>>20)
-			}
-			if want = min(want, maxRecord); want > 4*largeRecord && cap(data) < maxRecord {
-				// Memory that is never written costs nothing, and growing by steps would.
-				data = append(make([]byte, 0, maxRecord), data...)
-			}
-			if data, err = s.fill(slices.Grow(data, want-len(data)), want); err != nil {
+			if data, err = s.extend(data, want); err != nil {
 				return c, err
 			}
 			w.buffer = data
 		}
-		d.end, lines = cut(data, s.end != nil)
-		if d.resume = d.end; d.end == 0 && s.divisible && len(data) >= largeRecord {
-			if found, ok := divideJSON(data); ok {
-				d, lines = found, countLines(data[:found.end])
-			}
+		d, lines = s.divide(data, cut)
+		if d.end > 0 || s.end != nil {
+			break
 		}
 	}
 	c = chunk{line: s.line, part: s.parts, cutOff: errors.Is(s.end, io.ErrUnexpectedEOF)}
-	if s.line, s.parts = s.line+lines, s.parts+1; s.end != nil {
+	s.line, s.parts = s.line+lines, s.parts+1
+	if s.end != nil {
 		s.rest = nil
 	} else {
 		s.rest = append(append(s.rest[:0], d.reopening...), data[d.resume:]...)
 	}
 	c.data = append(data[:d.end], d.closing...) //nolint:gocritic // the rest has been copied out
 	return c, nil
+}
+
+// extend reads on until data, which has no whole record, is of that size.
+func (s *stream) extend(data []byte, size int) ([]byte, error) {
+	if len(data) >= maxRecord {
+		return nil, fmt.Errorf("line %d: a line or record is longer than %d MiB, the most that is read", s.line, maxRecord>>20)
+	}
+	size = min(size, maxRecord)
+	if size > 4*largeRecord && cap(data) < maxRecord {
+		// Memory that is never written costs nothing, and growing by steps would.
+		data = append(make([]byte, 0, maxRecord), data...)
+	}
+	return s.fill(slices.Grow(data, size-len(data)), size)
+}
+
+// divide ends a chunk after the last whole record or, failing that, inside a large JSON document.
+func (s *stream) divide(data []byte, cut cutter) (d division, lines int64) {
+	end, lines := cut(data, s.end != nil)
+	if end == 0 && s.divisible && len(data) >= largeRecord {
+		if inside, ok := divideJSON(data); ok {
+			return inside, countLines(data[:inside.end])
+		}
+	}
+	return division{end: end, resume: end}, lines
 }
 
 func countLines(data []byte) int64 { return int64(bytes.Count(data, []byte("\n"))) }

@@ -87,7 +87,8 @@ func (x *exchange) sendOnce(limit *deadline) *attempt {
 
 // count adds an attempt to the chain. A call's id is that of its first span.
 func (c *chain) count(span trace.Span) {
-	if c.attempts++; c.id == "" {
+	c.attempts++
+	if c.id == "" {
 		id := span.SpanContext().SpanID()
 		c.id = hexOf(id[:])
 	}
@@ -242,7 +243,8 @@ func (a *attempt) handOn() (*http.Response, error) {
 		hideUsage(a.response)
 	}
 	a.exchange.body.held, a.exchange.usageRequest = nil, nil
-	if a.handedOn = true; a.ended {
+	a.handedOn = true
+	if a.ended {
 		a.exchange.leave(&a.record)
 	}
 	return a.response, a.err

@@ -95,7 +95,8 @@ func (x *exchange) join() {
 		x.scope.call.resume(&x.chain)
 	case x.marker.kind == unmarked || x.marker.retries > 0:
 		x.transport.failed.update(x.chainKey(x.marker.retries), func(waiting []chain) ([]chain, bool) {
-			if waiting = unexpired(waiting, now); len(waiting) > 0 {
+			waiting = unexpired(waiting, now)
+			if len(waiting) > 0 {
 				x.chain, waiting = waiting[0], waiting[1:]
 			}
 			return waiting, len(waiting) > 0

@@ -33,7 +33,8 @@ func (x *exchange) conversation(facts *wire.Request) string {
 	case facts.FirstAnswer == 0:
 		id = idOf(x.keyedHash(instructed))
 	default:
-		if id, found = threads.get(answered); !found {
+		id, found = threads.get(answered)
+		if !found {
 			id = latest
 		}
 	}

@@ -72,7 +72,8 @@ func (s *requestScratch) readCopy(req *http.Request) bool {
 	body.Close()
 	// The Stainless SDKs' GetBody can rewind and return the very reader that Body
 	// is, so it is called once more to leave that at its start.
-	if body, err = req.GetBody(); err == nil {
+	body, err = req.GetBody()
+	if err == nil {
 		body.Close()
 	}
 	return true
@@ -190,7 +191,8 @@ func (r *rejoined) Read(p []byte) (int, error) {
 	switch {
 	case len(r.head) > 0:
 		n := copy(p, r.head)
-		if r.head = r.head[n:]; len(r.head) == 0 {
+		r.head = r.head[n:]
+		if len(r.head) == 0 {
 			r.head = nil // a stream can keep its request alive for minutes
 		}
 		return n, nil

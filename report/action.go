@@ -91,11 +91,12 @@ func (p pool) next() text {
 	case findings.AdviceAsk, findings.AdviceOtherLimit:
 		return settle
 	default:
+		wouldShowRefusals := p.Retries.Visible && p.Restored == nil && p.Impact.Queued.Calls == 0 && len(p.LeftOut) == 0
 		switch b := p.Budgets[p.Tightest()]; {
 		case b == nil || p.throttled():
 		case b.Limit == nil && p.Quiet:
 			return "To see how much room is left, give your limits with " + p.limitFlag() + "."
-		case b.Utilisation != nil && *b.Utilisation > 1 && p.Retries.Visible && p.Restored == nil && p.Impact.Queued.Calls == 0 && len(p.LeftOut) == 0:
+		case b.Utilisation != nil && *b.Utilisation > 1 && wouldShowRefusals:
 			return "Check the limit, and whether the log keeps failed calls. This demand does not fit, yet no refusal is recorded."
 		}
 		return settle

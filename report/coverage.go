@@ -32,7 +32,8 @@ func poolAlerts(pools []pool) []doc.Alert {
 			if !c.Serious {
 				continue
 			}
-			if names[c.Code] = append(names[c.Code], name(p.Name)); len(names[c.Code]) == 1 {
+			names[c.Code] = append(names[c.Code], name(p.Name))
+			if len(names[c.Code]) == 1 {
 				kinds = append(kinds, c)
 			}
 		}
@@ -166,7 +167,8 @@ func poolCaveats(pools []pool, seriousToo, named bool) []text {
 func addMethod(d *doc.Document, r *findings.Result, detailed []pool) {
 	facts := terms(r.Settings)
 	for _, p := range detailed {
-		if rule := (doc.Fact{Label: "Rule", Text: p.rule()}); !slices.ContainsFunc(facts, func(f doc.Fact) bool { return f.Text == rule.Text }) {
+		rule := doc.Fact{Label: "Rule", Text: p.rule()}
+		if !slices.ContainsFunc(facts, func(f doc.Fact) bool { return f.Text == rule.Text }) {
 			facts = append(facts, rule)
 		}
 	}

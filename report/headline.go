@@ -58,10 +58,12 @@ func anyHas(pools []pool, code string) bool {
 // noRefusal says that nothing was refused only where a refusal would have been seen.
 func noRefusal(r *findings.Result, pools []pool) text {
 	h := harmOf(pools)
+	hasGaps := r.Coverage.Stalled() || r.Coverage.Skipped > 0 || anyHas(pools, findings.Silent)
+	hasUnknownEndings := anyHas(pools, findings.NoStatus) || anyHas(pools, findings.UnexplainedFailures)
 	switch {
 	case !slices.ContainsFunc(pools, func(p pool) bool { return !p.HasCaveat(findings.NoStatus) }):
 		return "These logs have no status, so they cannot show refusals."
-	case h.floor || h.asks > 0 || r.Coverage.Stalled() || anyHas(pools, findings.Silent) || r.Coverage.Skipped > 0 || anyHas(pools, findings.NoStatus) || anyHas(pools, findings.UnexplainedFailures):
+	case h.floor || h.asks > 0 || hasGaps || hasUnknownEndings:
 		return "These logs show no call refused by a rate limit."
 	}
 	return "No call was refused by a rate limit."

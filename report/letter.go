@@ -18,7 +18,8 @@ const blank text = "________"
 func (q request) letter() doc.Verbatim {
 	var lines doc.Verbatim
 	paragraph := func(items ...text) {
-		if items = bullets(items...); len(items) > 0 {
+		items = bullets(items...)
+		if len(items) > 0 {
 			lines = append(append(lines, ""), items...)
 		}
 	}

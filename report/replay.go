@@ -75,7 +75,8 @@ func needs(p *findings.ReplayPool, c clock) text {
 	for _, id := range record.MeteredBudgets() {
 		if s := p.Needs[id]; s != nil {
 			figure := quantity(s.Enough, id) + " (" + count(s.AtTarget) + " before " + when(s.GrowthBasis != "none", "growth and ") + "headroom)"
-			if all = append(all, figure); s.Enough > p.Limits[id] {
+			all = append(all, figure)
+			if s.Enough > p.Limits[id] {
 				more = append(more, figure)
 			}
 		}

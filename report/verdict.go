@@ -5,15 +5,12 @@ import (
 	"slices"
 
 	"github.com/ratelog/ratelog/analyze/findings"
-	"github.com/ratelog/ratelog/instrument/quota"
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/report/internal/doc"
 )
 
 // The service tiers whose pools are worded otherwise.
 const batch, provisioned = "batch", "provisioned"
-
-const noIncrease text = "this~data~does~not~support~an~increase"
 
 // briefCard says what to do, why, and what it has cost.
 func (p pool) briefCard() doc.Card {
@@ -79,112 +76,6 @@ func (p pool) otherWay() text {
 	return p.benefit(r)
 }
 
-// why gives the cause, and what follows from it for quota.
-func (p pool) why() text {
-	if p.Scenario != nil && !p.Scenario.New {
-		return sentences("As logged, "+lower(p.cause()), p.advice())
-	}
-	return sentences(p.cause(), p.advice())
-}
-
-// unrelated words the limits that no amount of requests or tokens would lift.
-var unrelated = map[record.Budget]struct{ cause, advice, step text }{
-	record.Spend: {"A limit on spending ran out.", "More requests or tokens a minute would not help.", "Move to a higher tier, or make cheaper calls."},
-	record.Subscription: {
-		"The allowance of a subscription plan ran out.", "That is no API quota, and it has no figure in tokens.",
-		"Wait for the plan's window to reset, take a larger plan, or use an API key.",
-	},
-	record.NoQuota: {
-		"The provider states a limit of 0: there is no~quota~on~this~tier for this model.", "Waiting or sending less would not help.",
-		"Get a tier or a grant that has the model, or use another model.",
-	},
-}
-
-func (p pool) onlyOversize() bool { return p.Oversize != nil && p.Outcomes[record.Throttled] == 0 }
-
-func (p pool) inBursts() bool {
-	return len(p.Incidents) > 0 && !slices.ContainsFunc(p.Incidents, func(i findings.Incident) bool { return i.Kind != "burst" })
-}
-
-func (p pool) cause() text {
-	b := p.Binding.Budget
-	switch {
-	case p.Scenario != nil && p.Scenario.New:
-		return "The log has no call to this pool."
-	case p.Tier == batch:
-		return "These are batch results, which draw on no per-minute limit."
-	case b.Unrelated():
-		return unrelated[b].cause
-	case p.Impact.SpilledCalls > 0 && !p.throttled():
-		return "Provisioned capacity ran out, and calls spilled over to a standard deployment."
-	case p.HasCaveat(findings.NoStatus):
-		return "This log cannot show refusals."
-	case !p.throttled() && len(p.asides()) > 0:
-		return p.asides()[0].verdict
-	case !p.throttled() && p.Impact.Queued.Calls > 0:
-		return "A limiter held calls back, so none was refused."
-	case !p.throttled() && (p.Floor || p.Restored != nil && p.Restored.UnloggedWaits > 0):
-		return "No refusal is recorded, but something held calls back."
-	case p.HasCaveat(findings.UnexplainedFailures):
-		return "No refusal is recorded, but some failures give no cause."
-	case !p.throttled() && p.Advice == findings.AdviceAsk && p.Scenario == nil:
-		return "No throttling is recorded, but the limits leave too little room."
-	case !p.throttled():
-		return either(p.Retries.Visible && p.WeightedTotals == nil && p.Advice != findings.AdviceWithheld, "Nothing was throttled.", "No throttling is recorded.")
-	case p.onlyOversize():
-		return some(p.Oversize.Calls, "call") + " can never fit the " + when(p.Oversize.Budget.Metered(), unit(p.Oversize.Budget)+" ") + "limit."
-	case b == record.Requests || b == record.Tokens:
-		return "A limit on " + spelled(b) + " ran out, in a window that the data does not give."
-	case !b.Metered():
-		return "Calls were refused, and the data cannot tell by which limit."
-	}
-	return either(p.Tier == provisioned && b == record.TPM, "Provisioned capacity", capital(spelled(b))+when(b.Period() > 0, " ("+unit(b)+")")) + either(p.Binding.Basis == findings.Inferred, " probably ran out", " ran out") +
-		when(p.inBursts(), either(p.IncidentCount == 1, " in a burst", " in bursts")) +
-		or(p.Binding.Cured, func(c findings.LimitChange) text {
-			return " until the limit rose to " + count(c.Limit) + " on " + p.clock.date(c.At) + "; nothing has been refused since"
-		}, "") + "."
-}
-
-func (p pool) advice() text {
-	switch p.Advice {
-	case findings.AdviceAsk:
-		return "" // the grant says it
-	case findings.AdviceOtherLimit:
-		return unrelated[p.Binding.Budget].advice
-	case findings.AdviceHeldBack:
-		return "The log shows only a floor of what is needed, so it cannot tell whether to ask for more."
-	case findings.AdviceWithheld:
-		return "No figure is given, since the log cannot be trusted for one."
-	case findings.AdviceLimitUnknown:
-		if p.Grant.Kind != quota.NoGrant {
-			return "The present limits are not known."
-		}
-		if p.Scenario != nil {
-			return "The limits are not known, so the log cannot tell whether this scenario fits."
-		}
-		return either(p.throttled() && p.Binding.Budget.Metered(), "The limit is not known", "The limits are not known") + ", so there is no figure to ask for yet."
-	case findings.AdviceUnexplained:
-		return "The logged demand fits the known limits, so " + noIncrease + "."
-	case findings.AdviceUnsized:
-		return "The data cannot tell how much is needed."
-	case findings.AdviceNoQuota:
-		return "Capacity is shared between customers: there~is~no~quota~to~raise."
-	case findings.AdviceMixedAccounts:
-		return "The stated limits keep alternating, as two accounts' do, so nothing is sized."
-	default:
-		if p.Tier == batch {
-			return "They are counted, and nothing is sized from them."
-		}
-		if p.Scenario != nil {
-			return "" // the step says it
-		}
-		if b := p.Budgets[p.Tightest()]; b != nil && b.PeakShare != nil && !p.throttled() && len(p.LeftOut) == 0 {
-			return "Use of the limit was " + p.about() + percent(*b.PeakShare) + " at peak; " + noIncrease + "."
-		}
-		return capital(noIncrease) + "."
-	}
-}
-
 // present writes a known limit. One that is inferred has two significant figures.
 func (p pool) present(id record.Budget) text {
 	b := p.Budgets[id]
@@ -203,43 +94,6 @@ func (p pool) doubt() text {
 		return ""
 	}
 	return "A simulation of the provider's rule does not reproduce this log, so the figures and the fixes are unreliable. " + comparison(p.WhatIf.Calibration)
-}
-
-func (p pool) harm() text {
-	i := p.Impact
-	spilled := when(i.SpilledCalls > 0, count(i.SpilledCalls)+" of "+some(p.Totals.Calls, "call")+" spilled over, and were charged by the token.")
-	hidden := when(!p.Retries.Visible, either(i.RefusedCalls == 0, "No refusal is seen", "That is a floor")+", with retries~not~visible.")
-	queued := when(i.Queued.Calls > 0, "A limiter held "+some(i.Queued.Calls, "call")+" for "+waits(i.Queued)+".")
-	if i.RefusedCalls == 0 {
-		return sentences(spilled, hidden, queued, or(p.WhatIf, func(w findings.WhatIf) text {
-			return when(w.Baseline.RefusedCalls > 0 && p.Scenario == nil && spilled == "", "In a simulation, these limits refuse "+some(w.Baseline.RefusedCalls, "call")+" ("+percent(w.Baseline.RefusedShare)+").")
-		}, ""))
-	}
-	return sentences(
-		doc.Textf("%s of %s %s refused, and %s.", count(i.RefusedCalls), some(p.Totals.Calls, "call"), was(i.RefusedCalls),
-			either(i.FailedCalls == 0, "none failed", count(i.FailedCalls)+" "+was(i.FailedCalls)+" never served")),
-		when(i.Waits.Calls > 0, either(i.Waits.Calls == 1, "One", either(i.FailedCalls == 0, "They", "The rest"))+" waited "+typically(i.Waits)+"."), spilled, hidden, queued)
-}
-
-func (p pool) whenRefused() text {
-	i := p.Impact
-	switch {
-	case i.RefusedCalls == 0:
-		return ""
-	case i.ThrottledDays <= 1 && i.First != nil && i.Last != nil:
-		return "The refusals came " + either(i.ThrottledMinutes > 1, "from ", "at ") + p.clock.between(*i.First, *i.Last) + "."
-	}
-	return "The refusals came in " + some(i.ThrottledMinutes, "minute") + " on " + some(i.ThrottledDays, "day") + "."
-}
-
-func allAlike(w findings.Waits) bool {
-	return w.Calls == 1 || w.P50MS == w.LongestMS && w.P50MS*w.Calls == w.TotalMS
-}
-
-func typically(w findings.Waits) text { return when(!allAlike(w), "about ") + duration(w.P50MS) }
-
-func waits(w findings.Waits) text {
-	return typically(w) + when(!allAlike(w) && w.P95MS > w.P50MS, ", and one in twenty for "+duration(w.P95MS)+" or more")
 }
 
 // pointsTo begins a sentence that ends with the budget that ran out.

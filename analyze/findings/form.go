@@ -39,7 +39,8 @@ const notRecorded = "not recorded"
 func (q *Request) fillIn(fields []provider.Field) {
 	for _, f := range fields {
 		value := q.answer(f.Asks)
-		if doesNotApply := f.Asks == provider.Deployment || f.Asks == provider.Thousands || f.Asks == provider.QuotaName; doesNotApply && value == "" {
+		mayNotApply := f.Asks == provider.Deployment || f.Asks == provider.Thousands || f.Asks == provider.QuotaName
+		if mayNotApply && value == "" {
 			continue
 		}
 		q.Form.Fields = append(q.Form.Fields, Field{Label: f.Label, Value: value, TakesLetter: f.Asks == provider.Justification})

@@ -60,7 +60,8 @@ type cost struct {
 
 // prices is nil without a price for input. An embedding model has none for output.
 func (c cost) prices() *quota.Prices {
-	if c.Input == nil || slices.ContainsFunc([]*float64{c.Input, c.Output, c.CacheRead, c.CacheWrite}, func(p *float64) bool { return p != nil && *p < 0 }) {
+	isNegative := func(p *float64) bool { return p != nil && *p < 0 }
+	if c.Input == nil || slices.ContainsFunc([]*float64{c.Input, c.Output, c.CacheRead, c.CacheWrite}, isNegative) {
 		return nil
 	}
 	p := &quota.Prices{Input: *c.Input, CacheRead: c.CacheRead, CacheWrite: c.CacheWrite}

@@ -170,7 +170,8 @@ func (e *Exporter) write(spans []sdktrace.ReadOnlySpan) error {
 	}
 	line := e.encoder.line(spans, e.torn)
 	n, err := e.file.Write(line)
-	if e.size += int64(n); n > 0 {
+	e.size += int64(n)
+	if n > 0 {
 		e.torn = n < len(line)
 	}
 	return err

@@ -40,7 +40,8 @@ func (l *ledger) expire(cutoff int64) (sum float64) {
 func (l *ledger) covering(amount float64) (at int64) {
 	for _, e := range l.entries[l.head:] {
 		at = e.at
-		if amount -= e.charge; amount <= 0 {
+		amount -= e.charge
+		if amount <= 0 {
 			break
 		}
 	}

@@ -37,14 +37,15 @@ func convertCommand(env Env) *cobra.Command {
 			}
 			defer log.Close()
 			write := ingest.WriteOptions{Format: stdout, Since: opt.Start(log.Newest(opt.Last)), Until: opt.Until}
+			writeTo := func(w io.Writer) error { return ingest.Write(stoppable{cmd.Context(), w}, log, write) }
 			if stdout != "" {
-				if err := ingest.Write(stoppable{cmd.Context(), env.Stdout}, log, write); err != nil {
+				if err := writeTo(env.Stdout); err != nil {
 					return err
 				}
 			}
 			for _, path := range paths {
 				write.Format = logFormatOf(path)
-				if err := writeFile(path, func(w io.Writer) error { return ingest.Write(stoppable{cmd.Context(), w}, log, write) }); err != nil {
+				if err := writeFile(path, writeTo); err != nil {
 					return err
 				}
 			}

@@ -81,7 +81,8 @@ func parseThreshold(text string) (t findings.Threshold, err error) {
 		t.Value, err = span.Seconds(), spanErr
 	case t.Gauge == findings.GaugeFailed && !strings.HasSuffix(value, "%"):
 		n, countErr := strconv.ParseUint(value, 10, 53)
-		if t.Value = float64(n); countErr != nil {
+		t.Value = float64(n)
+		if countErr != nil {
 			err = fmt.Errorf("%q is neither a number of calls nor a percentage", value)
 		}
 	case t.Gauge == findings.GaugeThrottled && value == "1":

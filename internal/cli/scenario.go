@@ -3,8 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ratelog/ratelog/analyze/findings"
-	"github.com/ratelog/ratelog/analyze/prices"
 	"github.com/ratelog/ratelog/internal/remedy"
 )
 
@@ -106,30 +103,4 @@ func parseHorizon(text string) (horizon, error) {
 		err = fmt.Errorf("%q is neither a date nor a length of time; write it like 2027-03-01, 90d or 12w", text)
 	}
 	return horizon{span: span}, err
-}
-
-// mostCatalog is many times the size of any price catalogue.
-const mostCatalog = 64 << 20
-
-func readPrices(path string) (*prices.Catalog, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("--prices: %w", err)
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, mostCatalog+1))
-	if len(data) > mostCatalog {
-		err = fmt.Errorf("a price catalogue may be at most %d MB", mostCatalog>>20)
-	}
-	if err == nil {
-		data, err = decodeText(data)
-	}
-	var catalog *prices.Catalog
-	if err == nil {
-		catalog, err = prices.Parse(data)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return catalog, nil
 }

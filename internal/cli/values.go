@@ -109,7 +109,8 @@ func parseSpan(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(text)
 	for suffix, unit := range map[string]time.Duration{"d": day, "w": 7 * day} {
 		if number, ok := strings.CutSuffix(text, suffix); ok {
-			if d, err = time.ParseDuration(number + "s"); d > 10_000*time.Second {
+			d, err = time.ParseDuration(number + "s")
+			if d > 10_000*time.Second {
 				d = 0
 			}
 			d *= unit / time.Second
@@ -161,7 +162,8 @@ func parseFactor(text string) (float64, error) {
 func parseGrowth(text string) (g analyze.Growth, err error) {
 	rate, per, compound := strings.Cut(strings.ToLower(text), "/")
 	if compound {
-		if g.Per = map[string]time.Duration{"day": day, "week": 7 * day, "month": 30 * day, "year": 365 * day}[per]; g.Per == 0 {
+		g.Per = map[string]time.Duration{"day": day, "week": 7 * day, "month": 30 * day, "year": 365 * day}[per]
+		if g.Per == 0 {
 			return g, unknownName("period", per, []string{"day", "week", "month", "year"})
 		}
 	}

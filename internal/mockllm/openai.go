@@ -29,7 +29,8 @@ func replyAsOpenAI(c *call, r *reply) {
 	for _, l := range c.levels {
 		r.header.Set("X-Ratelimit-Reset-"+openAIUnits[l.Budget], l.UntilFull.Truncate(time.Millisecond).String())
 	}
-	if writeOpenAI(c, r); c.refusal == nil {
+	writeOpenAI(c, r)
+	if c.refusal == nil {
 		return
 	}
 	f, unit := c.refusal, openAIUnits[c.refusal.Budget]
@@ -50,7 +51,8 @@ func setRetryAfter(r *reply, wait time.Duration) {
 
 func replyAsAzure(c *call, r *reply) {
 	r.header.Set("X-Ms-Region", "East US 2")
-	if writeOpenAI(c, r); c.refusal != nil {
+	writeOpenAI(c, r)
+	if c.refusal != nil {
 		setRetryAfter(r, c.refusal.Wait)
 		r.json(http.StatusTooManyRequests, `{"error":{"code":"429","message":"Requests to this deployment have exceeded %s rate limit. Please retry after %d seconds."}}`,
 			map[meter.Budget]string{meter.RPM: "call", meter.TPM: "token"}[c.refusal.Budget], wholeSeconds(c.refusal.Wait))

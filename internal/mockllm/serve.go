@@ -83,7 +83,8 @@ func (e *events) next() error {
 			return e.ctx.Err()
 		}
 	}
-	if e.current, e.queue = e.queue[0], e.queue[1:]; len(e.queue) == 0 {
+	e.current, e.queue = e.queue[0], e.queue[1:]
+	if len(e.queue) == 0 {
 		e.done()
 	}
 	return nil

@@ -89,7 +89,8 @@ func newGauge(rule *provider.Meter, configured, share float64) *gauge {
 
 // resize brings the meter in line with the limits that are known.
 func (g *gauge) resize(now time.Time) {
-	if g.whole = g.configured; g.stated > 0 && (g.whole == 0 || g.stated < g.whole) {
+	g.whole = g.configured
+	if g.stated > 0 && (g.whole == 0 || g.stated < g.whole) {
 		g.whole = g.stated
 	}
 	limit := max(g.whole*g.share, 1)

@@ -190,7 +190,8 @@ func (q *inquiry) readFigures() {
 	if q.Requested.Or(0) > size {
 		q.Outcome = record.Oversize
 	}
-	if used, ok := countAfter(q.text, ", used ").Get(); ok && q.Exhausted.Metered() && !q.Readings[q.Exhausted].Remaining.Known() {
+	used, saysUsed := countAfter(q.text, ", used ").Get()
+	if saysUsed && q.Exhausted.Metered() && !q.Readings[q.Exhausted].Remaining.Known() {
 		q.Readings[q.Exhausted].Remaining = record.CountOf(max(size-used, 0))
 	}
 }

@@ -86,7 +86,8 @@ func (q *inquiry) readLimits() {
 		return
 	}
 	for _, read := range [...]func(*inquiry){openAILimits, anthropicLimits, windowedLimits, standardLimits} {
-		if read(q); q.Readings != (record.Readings{}) {
+		read(q)
+		if q.Readings != (record.Readings{}) {
 			return
 		}
 	}

@@ -67,7 +67,12 @@ func byWindow(r record.Reading, minute, day record.Budget) record.Budget {
 	limit := r.Limit.Or(0)
 	used := limit - r.Remaining.Or(limit)
 	// A reset of a second or less may be all rounding.
-	if reset := r.ResetMS.Or(0); used > 0 && reset > 1000 && float64(reset)*float64(limit)/float64(used) > float64(12*time.Hour.Milliseconds()) {
+	reset := r.ResetMS.Or(0)
+	if used <= 0 || reset <= 1000 {
+		return minute
+	}
+	toRefillWhole := float64(reset) * float64(limit) / float64(used)
+	if toRefillWhole > float64(12*time.Hour.Milliseconds()) {
 		return day
 	}
 	return minute

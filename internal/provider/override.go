@@ -53,7 +53,8 @@ func (t Terms) Shown(evidence string, shown Meter) Terms {
 		change("enforced", shown.String(), m.String())
 	}
 	// A provider counts tokens in one way, by the minute and by the day.
-	if daily := t.Rule.Meter(record.TPD); m.Budget == record.TPM && daily != nil && daily.Admit == m.Admit && !t.SetsMeter(record.TPD) {
+	daily := t.Rule.Meter(record.TPD)
+	if m.Budget == record.TPM && daily != nil && daily.Admit == m.Admit && !t.SetsMeter(record.TPD) {
 		daily.Admit = shown.Admit
 	}
 	*m = shown

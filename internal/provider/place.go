@@ -78,7 +78,8 @@ var bedrockModel = sync.OnceValue(func() *regexp.Regexp {
 
 // Serving returns the provider that a model's name points to, or "", and the name without a gateway's prefix for that provider.
 func Serving(model string) (name, bare string) {
-	if prefix, rest, found := strings.Cut(model, "/"); found && rest != "" && Lookup(prefix).HasRule() && !strings.HasPrefix(rest, "gpt-oss") {
+	prefix, rest, _ := strings.Cut(model, "/")
+	if rest != "" && Lookup(prefix).HasRule() && !strings.HasPrefix(rest, "gpt-oss") {
 		return Lookup(prefix).Name, rest
 	}
 	var host string

@@ -126,7 +126,8 @@ func (f *Formula) Fit(s Size, charge float64) Size {
 			plain.Reserve = ReserveNone
 		}
 		// All but the uncached input stays, unless that is already too much.
-		if s.Input = s.CacheRead; plain.Of(s) > charge {
+		s.Input = s.CacheRead
+		if plain.Of(s) > charge {
 			s = Size{}
 		}
 		s.Input = tokens(float64(s.Input) + (charge-plain.Of(s))/f.Input)

@@ -159,7 +159,8 @@ func waitIn(text string) record.Count {
 		rest = skipPunctuation(rest)
 		end := len(rest) - len(strings.TrimLeft(rest, "0123456789.hms"))
 		figure, unit := strings.TrimRight(rest[:end], "."), ""
-		switch rest = rest[end:]; {
+		rest = rest[end:]
+		switch {
 		case strings.HasPrefix(rest, " second"):
 			unit = "s"
 		case strings.HasPrefix(rest, " millisecond"):

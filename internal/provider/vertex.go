@@ -86,7 +86,8 @@ var endpointPrefixes = map[string]string{"global": "global_", "us": "us_multi_re
 // Lineage returns the name of the models that share one quota on Vertex AI's global and multi-region endpoints, or "".
 func Lineage(src record.Source) string {
 	c := claudeOf(src.Model)
-	if src.Provider == "gcp.vertex_ai" && (c.is("opus", 48, latest) || c.is("sonnet", 50, latest) || c.is("fable", 50, latest) || c.is("haiku", 55, latest)) {
+	sharesQuota := c.is("opus", 48, latest) || c.is("sonnet", 50, latest) || c.is("fable", 50, latest) || c.is("haiku", 55, latest)
+	if src.Provider == "gcp.vertex_ai" && sharesQuota {
 		return "claude-" + c.line
 	}
 	return ""

@@ -97,7 +97,8 @@ func (s *Series) Within(spans timeline.Spans) Stream {
 			from := sort.Search(len(s.marks), func(i int) bool { return s.marks[i] >= span.From })
 			to := sort.Search(len(s.marks), func(i int) bool { return s.marks[i] > span.To })
 			for some := range s.calls.Range(max(from-1, 0)*markEvery, min(to*markEvery, s.calls.Len())) {
-				if some = within(some, span); len(some) > 0 && !yield(some) {
+				some = within(some, span)
+				if len(some) > 0 && !yield(some) {
 					return
 				}
 			}

@@ -119,7 +119,8 @@ func Restore(logged *calls.Calls, model *metering.Model, stream calls.Stream) (c
 			if len(p.calls) >= partCalls {
 				var more bool
 				p.restore(ahead)
-				if ahead, more = p.order.before(some[0].At, yield); !more {
+				ahead, more = p.order.before(some[0].At, yield)
+				if !more {
 					return
 				}
 				p.calls = p.calls[:0]

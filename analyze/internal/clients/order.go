@@ -64,7 +64,8 @@ func (o *order) before(at int64, yield func([]calls.Call) bool) (rest task, more
 			}
 		}
 	}) {
-		if more = yield(some); !more {
+		more = yield(some)
+		if !more {
 			break
 		}
 	}

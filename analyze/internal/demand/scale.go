@@ -64,7 +64,9 @@ func (s *scaler) findBlocks(stream calls.Stream) {
 		if service.factor <= 1 || c.Is(calls.Follows|calls.LeftOut) {
 			continue
 		}
-		if n := len(service.starts); n > 0 && c.At > service.starts[n-1] && (n >= blockTasks || c.At-service.starts[0] > longestBlock) {
+		n := len(service.starts)
+		isFull := n >= blockTasks || n > 0 && c.At-service.starts[0] > longestBlock
+		if isFull && c.At > service.starts[n-1] {
 			service.divide(service.starts)
 			service.starts = service.starts[:0]
 		}
@@ -159,8 +161,9 @@ func (s *scaledService) taskOf(c *calls.Call, open map[table.ID]task, random *ra
 	t, begun := open[c.Conversation]
 	if !begun || !c.Is(calls.Follows) {
 		t = task{copies: int(s.factor + random.Float64()), start: c.At, block: timeline.Span{From: c.At, To: c.At}}
-		if i := sort.Search(len(s.blocks), func(i int) bool { return s.blocks[i].From > c.At }) - 1; i >= 0 && c.At <= s.blocks[i].To {
-			t.block = s.blocks[i]
+		next := sort.Search(len(s.blocks), func(i int) bool { return s.blocks[i].From > c.At })
+		if next > 0 && c.At <= s.blocks[next-1].To {
+			t.block = s.blocks[next-1]
 		}
 	}
 	if c.Is(calls.Leads) {

@@ -142,7 +142,8 @@ func (s *simulation) attempt(c *calls.Call, at int64) {
 	p, m := &s.current, s.provider
 	if s.limiter != nil && !p.released && (s.limiter == m || s.Habits.Service(c.Labels).Paced) {
 		var goes bool
-		if at, goes = s.pace(c, at); !goes {
+		at, goes = s.pace(c, at)
+		if !goes {
 			return
 		}
 	}

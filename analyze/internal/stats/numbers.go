@@ -78,7 +78,10 @@ func Ranked(values []float64, rank int64) float64 {
 		}
 		if int64(below) >= rank {
 			values = values[:below]
-		} else if values, rank = values[below:], rank-int64(below); below <= len(values)/few {
+			continue
+		}
+		values, rank = values[below:], rank-int64(below)
+		if below <= len(values)/few {
 			break // many are equal, which a sort is quick at
 		}
 	}

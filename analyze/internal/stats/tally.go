@@ -37,7 +37,10 @@ func (t *Tally) Add(value int32, weight float64) {
 	t.Sum += weight * float64(value)
 	if t.pages != nil {
 		t.count(value, weight)
-	} else if t.few = append(t.few, weighted{value, weight}); len(t.few) == fewValues {
+		return
+	}
+	t.few = append(t.few, weighted{value, weight})
+	if len(t.few) == fewValues {
 		t.spread()
 	}
 }

@@ -58,7 +58,8 @@ func (t *Trend) forecast(in *Input, edges []int64) {
 			}
 		}
 		growth, unusual := fitGrowth(weeks)
-		if t.growth[b] = growth; b != t.Budget {
+		t.growth[b] = growth
+		if b != t.Budget {
 			continue
 		}
 		if unusual >= 0 {

@@ -129,7 +129,8 @@ func fitGrowth(weeks []week) (g *Growth, unusual int) {
 		return nil, -1
 	}
 	g = &Growth{end: weeks[len(weeks)-1].at + 0.5}
-	if unusual = unusualWeek(weeks); unusual >= 0 {
+	unusual = unusualWeek(weeks)
+	if unusual >= 0 {
 		weeks = slices.Delete(slices.Clone(weeks), unusual, unusual+1)
 	}
 	if len(weeks) < leastWeeks || slices.ContainsFunc(weeks, isEmpty) {

@@ -24,8 +24,9 @@ func (t *Table) CallLogQuery(columns []Column, layout *flat.Layout, period Perio
 	for i, c := range columns {
 		name, kind := identifier(c.Name), unwrapped(c.Type)
 		value := "t." + name
+		mayBeRead := layout.ReadsColumn(i) && !strings.HasPrefix(kind, "Array(") || strings.HasPrefix(kind, "Map(")
 		switch {
-		case c.Default == "EPHEMERAL" || !layout.ReadsColumn(i) && !strings.HasPrefix(kind, "Map(") || strings.HasPrefix(kind, "Array("):
+		case c.Default == "EPHEMERAL" || !mayBeRead:
 			value = "''"
 		case slices.ContainsFunc(asText, func(prefix string) bool { return strings.HasPrefix(kind, prefix) }):
 			value = "toString(" + value + ")"

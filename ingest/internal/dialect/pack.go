@@ -66,11 +66,14 @@ func (r *Reader) pack(s *span.Span) {
 	if s.Failed || number(status) >= 400 || r.have.has(errorType) || r.have.has(outcome) && string(r.text[outcome]) != "ok" {
 		n.Flags |= Failed
 	}
-	if r.have.has(operation) && bytes.HasPrefix(r.text[operation], []byte("ai.")) || dialects[d].retries == hidden && number(resends) > 0 {
+	isVercel := r.have.has(operation) && bytes.HasPrefix(r.text[operation], []byte("ai."))
+	if isVercel || dialects[d].retries == hidden && number(resends) > 0 {
 		n.Flags |= Follows
 	}
-	if n.Role != Attempt && cache > 0 && r.have.has(input) && countsCacheApart(string(r.get(providerName)), string(r.get(model))) {
-		if n.Flags |= Cached; cache > number(input) {
+	mayLackCache := n.Role != Attempt && cache > 0 && r.have.has(input)
+	if mayLackCache && countsCacheApart(string(r.get(providerName)), string(r.get(model))) {
+		n.Flags |= Cached
+		if cache > number(input) {
 			n.Flags |= CacheExceeds
 		}
 	}

@@ -157,7 +157,8 @@ func (r *Reader) Read(s *span.Span) (*Node, error) {
 	}
 	n := &r.node
 	*n = Node{Body: n.Body[:0], Weight: r.weight(s), Labels: [...][]byte{r.get(conversation), r.get(tenant), r.get(route)}}
-	if n.Role = r.role(s); n.Role == Other && s.Kind == span.Server {
+	n.Role = r.role(s)
+	if n.Role == Other && s.Kind == span.Server {
 		r.put(route, r.get(serverRoute), fromResource)
 		n.Labels[2] = r.get(route)
 	}
@@ -277,7 +278,8 @@ func (r *Reader) httpRole() Role {
 func (r *Reader) address() []byte {
 	address := r.get(url)
 	if address == nil {
-		if address = r.get(host); r.have.has(path) {
+		address = r.get(host)
+		if r.have.has(path) {
 			r.path = append(append(r.path[:0], address...), r.text[path]...)
 			address = r.path
 		}
@@ -291,8 +293,9 @@ func (r *Reader) dialect(s *span.Span) int {
 		return slices.ContainsFunc(list, func(p string) bool { return len(text) >= len(p) && string(text[:len(p)]) == p })
 	}
 	for i := range dialects {
-		if d := &dialects[i]; r.marks&(1<<i) != 0 || prefixes(s.Scope, d.scopes) || prefixes(s.Name, d.spanNames) ||
-			prefixes(r.get(userAgent), d.userAgents) || d.sdk != "" && string(r.get(sdkName)) == d.sdk {
+		d := &dialects[i]
+		isMarked := r.marks&(1<<i) != 0 || prefixes(s.Scope, d.scopes) || prefixes(s.Name, d.spanNames)
+		if isMarked || prefixes(r.get(userAgent), d.userAgents) || d.sdk != "" && string(r.get(sdkName)) == d.sdk {
 			return i
 		}
 	}

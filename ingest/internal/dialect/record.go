@@ -50,7 +50,8 @@ func (r *Record) Unpack(body []byte, flags Flags, cacheApart bool) {
 		}
 		start := at + 3
 		at = start + int(binary.LittleEndian.Uint16(body[at+1:]))
-		switch texts[f-providerName] = all[start:at]; {
+		texts[f-providerName] = all[start:at]
+		switch {
 		case f == header && name == "":
 			name, _ = Header(all[start:at])
 		case f == header:
@@ -74,7 +75,8 @@ func (r *Record) Unpack(body []byte, flags Flags, cacheApart bool) {
 	}
 	if text(exhausted) != "" {
 		var known bool
-		if r.Exhausted, known = record.ParseBudget(text(exhausted)); !known {
+		r.Exhausted, known = record.ParseBudget(text(exhausted))
+		if !known {
 			r.Exhausted = record.UnknownBudget
 		}
 	}
@@ -152,7 +154,8 @@ func (r *Record) Judge() {
 	if r.stated {
 		claim.Outcome, claim.Unserved = r.Outcome, r.Outcome == record.UnknownOutcome
 	}
-	if r.Outcome = claim.Obvious(); r.Outcome == record.UnknownOutcome || len(r.headers) > 0 || r.text != "" && !r.stated {
+	r.Outcome = claim.Obvious()
+	if r.Outcome == record.UnknownOutcome || len(r.headers) > 0 || r.text != "" && !r.stated {
 		v := provider.Classify(provider.Evidence{Provider: r.Provider, Tier: r.Tier, Status: r.Status, Text: r.text, Header: Lookup(r.headers), At: r.Start.Add(r.Duration)})
 		r.Outcome, r.Exhausted = claim.Judge(&v)
 		r.Requested, r.RetryAfterMS, r.Readings = cmp.Or(r.Requested, v.Requested), cmp.Or(r.RetryAfterMS, v.RetryAfterMS), cmp.Or(r.Readings, v.Readings)

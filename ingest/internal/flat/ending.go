@@ -90,7 +90,8 @@ func meaningOf(text string) meaning {
 // parseFailure returns the cell for what a column of errors holds, which may say that there was none.
 func (s *Sink) parseFailure(b *binding, text []byte) int64 {
 	s.ShowsEndings = s.ShowsEndings || b.kind == failure
-	if isOneOf(text, "false", "f", "0", "0.0", "no", "n", "none", "undefined", "no error", "no_error", "noerror", "200") || isBlank(text) {
+	saysNone := isOneOf(text, "false", "f", "0", "0.0", "no", "n", "none", "undefined", "no error", "no_error", "noerror", "200")
+	if saysNone || isBlank(text) {
 		return 0
 	}
 	id := s.names.id(text)

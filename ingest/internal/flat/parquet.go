@@ -313,7 +313,8 @@ func (s *Sink) cellOf(r *columnReader, values *pq.Values, i int) (int64, error) 
 		}
 		return s.parse(b, text)
 	case !b.kind.numeric():
-		if s.field = values.AppendText(s.field[:0], i); scalar.Null(s.field) {
+		s.field = values.AppendText(s.field[:0], i)
+		if scalar.Null(s.field) {
 			return 0, nil
 		}
 		return s.parse(b, s.field)

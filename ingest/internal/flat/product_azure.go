@@ -52,7 +52,8 @@ func fromTicks(text []byte) []byte {
 // unlessInference marks the operations that run no model, such as Create_Thread and ListKey.
 func unlessInference(operation []byte) []byte {
 	words := wordsOf(string(operation))
-	if words.has("completions", "completion", "embeddings", "embedding", "response", "responses", "messages", "usage") && !words.has("get", "list", "delete", "cancel") {
+	namesInference := words.has("completions", "completion", "embeddings", "embedding", "response", "responses", "messages", "usage")
+	if namesInference && !words.has("get", "list", "delete", "cancel") {
 		return nil
 	}
 	return []byte(notACall)

@@ -247,8 +247,12 @@ func checkVersion(text []byte) error {
 }
 
 func (s *Sink) carry(text []byte) {
+	const mostBytes = 64 << 10
 	var o origin.Origin
-	if len(text) < 1<<16 && json.Unmarshal(text, &o) == nil && min(o.Skipped, o.BadValues, o.Duplicates, o.OtherSpans, o.OtherRows) >= 0 {
+	if len(text) >= mostBytes || json.Unmarshal(text, &o) != nil {
+		return
+	}
+	if min(o.Skipped, o.BadValues, o.Duplicates, o.OtherSpans, o.OtherRows) >= 0 {
 		s.Carried = append(s.Carried, o)
 	}
 }
@@ -259,7 +263,8 @@ func (s *Sink) reject(b *binding, row int, text []byte, cause error) {
 		s.keepHalf(row, text, cause)
 	}
 	// A guess at what a nested or loosely named field means is no loss.
-	if b.role == endTime || b.outermost && b.role != table.Time || b.guessed() || b.loose() && b.kind != tokens && b.kind != instant {
+	isGuess := b.outermost && b.role != table.Time || b.guessed() || b.loose() && b.kind != tokens && b.kind != instant
+	if isGuess || b.role == endTime {
 		return
 	}
 	v := valueError{row: row, column: b, cause: cause}

@@ -121,7 +121,8 @@ func (s *Sink) fraction(b *binding, f float64) (int64, error) {
 	case b.kind == wait:
 		f = math.Round(f)
 	case b.kind == duration:
-		if f *= b.micros; f < 0 || f > float64(dialect.MaxDuration.Microseconds()) {
+		f *= b.micros
+		if f < 0 || f > float64(dialect.MaxDuration.Microseconds()) {
 			return 0, nil
 		}
 		return int64(f+0.5) + 1, nil

@@ -45,7 +45,8 @@ func (s *scratch) decompress(codec format.CompressionCodec, to, from []byte, siz
 	case codec == format.Uncompressed:
 		n = copy(to, from)
 	case codec == format.Snappy:
-		if n, err = s2.DecodedLen(from); err == nil && n == size {
+		n, err = s2.DecodedLen(from)
+		if err == nil && n == size {
 			_, err = s2.Decode(to, from)
 		}
 	case codec == format.Zstd:
@@ -58,7 +59,8 @@ func (s *scratch) decompress(codec format.CompressionCodec, to, from []byte, siz
 		out, err = s.zstd.DecodeAll(from, to[:0])
 		n = len(out)
 	case codec == format.Gzip:
-		if err = s.gzip.Reset(bytes.NewReader(from)); err == nil {
+		err = s.gzip.Reset(bytes.NewReader(from))
+		if err == nil {
 			n, err = io.ReadFull(&s.gzip, to)
 		}
 	case codec == format.Brotli:

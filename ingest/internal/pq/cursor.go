@@ -89,7 +89,8 @@ func (c *Cursor) Next(n int) (Run, error) {
 func (c *Cursor) EachOfRow(f func(entry int, values *Values, i int)) error {
 	if c.column.Repeats == 0 && c.left > 0 && c.defs == nil {
 		// The usual case needs no run.
-		if c.left, c.next = c.left-1, c.next+1; c.indexed {
+		c.left, c.next = c.left-1, c.next+1
+		if c.indexed {
 			f(0, &c.Dictionary, int(c.indexes[c.next-1]))
 		} else {
 			f(0, &c.values, c.next-1)
@@ -205,18 +206,20 @@ func (c *Cursor) readRaw(s *scratch) (h format.PageHeader, body []byte, err erro
 		}
 		var n int
 		h = format.PageHeader{}
-		if n, err = unmarshal(head, &h); err == nil {
+		n, err = unmarshal(head, &h)
+		if err == nil {
 			c.at += int64(n)
 			break
 		}
 	}
-	switch size := int64(h.CompressedPageSize); {
+	size, expanded := int64(h.CompressedPageSize), int64(h.UncompressedPageSize)
+	switch {
 	case err != nil:
 		return h, nil, fmt.Errorf("page header: %w", err)
-	case size < 0 || size > min(c.end-c.at, maxPageBytes) || h.UncompressedPageSize < 0 || int64(h.UncompressedPageSize) > c.mostBytes:
-		return h, nil, fmt.Errorf("a page claims %d bytes, %d compressed; the most is the column's size, or %d MiB", h.UncompressedPageSize, size, maxPageBytes>>20)
+	case min(size, expanded) < 0 || size > min(c.end-c.at, maxPageBytes) || expanded > c.mostBytes:
+		return h, nil, fmt.Errorf("a page claims %d bytes, %d compressed; the most is the column's size, or %d MiB", expanded, size, maxPageBytes>>20)
 	}
-	if body, err = c.read(s, int64(h.CompressedPageSize)); err != nil {
+	if body, err = c.read(s, size); err != nil {
 		return h, nil, err
 	}
 	c.at += int64(len(body))
@@ -251,7 +254,8 @@ func (c *Cursor) decode(n int, encoding format.Encoding, reps, defs, data []byte
 		if c.defBuffer, err = decodeLevels(c.defBuffer, defs, c.column.maxDef, n); err != nil {
 			return err
 		}
-		if values = bytes.Count(c.defBuffer, []byte{c.column.maxDef}); values < n {
+		values = bytes.Count(c.defBuffer, []byte{c.column.maxDef})
+		if values < n {
 			c.defs = c.defBuffer
 		}
 	}

@@ -103,7 +103,8 @@ func Open(data io.ReaderAt, size int64) (f *File, err error) {
 		return nil, err
 	}
 	f = &File{data: data, size: size}
-	if _, err = unmarshal(footer, &f.meta); err == nil {
+	_, err = unmarshal(footer, &f.meta)
+	if err == nil {
 		err = f.check()
 	}
 	if err != nil {
@@ -127,7 +128,8 @@ func (f *File) check() error {
 		}
 		for i := range g.Columns {
 			m, c := &g.Columns[i].MetaData, &f.Columns[i]
-			if m.Type != c.physical || len(m.PathInSchema) == 0 || !strings.EqualFold(m.PathInSchema[len(m.PathInSchema)-1], c.Path[len(c.Path)-1]) {
+			hasItsName := len(m.PathInSchema) > 0 && strings.EqualFold(m.PathInSchema[len(m.PathInSchema)-1], c.Path[len(c.Path)-1])
+			if m.Type != c.physical || !hasItsName {
 				return errors.New("a column does not match the schema")
 			}
 		}

@@ -43,7 +43,9 @@ func (f *File) Fetch(group int, wanted func(column int) bool) *File {
 			continue
 		}
 		total += to - from
-		if n := len(sections) - 1; n >= 0 && from >= sections[n].to && from-sections[n].to <= nearBytes && to-sections[n].from <= remote.Window() {
+		n := len(sections) - 1
+		isNear := n >= 0 && from >= sections[n].to && from-sections[n].to <= nearBytes
+		if isNear && to-sections[n].from <= remote.Window() {
 			sections[n].to = to
 		} else {
 			sections = append(sections, section{from: from, to: to})

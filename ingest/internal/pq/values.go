@@ -127,7 +127,8 @@ func (v *Values) plain(c *Column, data []byte, n int) error {
 		end := 0
 		for i := range v.spans {
 			start := end + 4
-			if end = start + int(le.Uint32(data[end:])); end > len(data) {
+			end = start + int(le.Uint32(data[end:]))
+			if end > len(data) {
 				return errShort
 			}
 			v.spans[i] = extent{uint32(start), uint32(end)}
@@ -159,7 +160,8 @@ func (v *Values) decimal(divisor float64) {
 	for i := range v.spans {
 		f := 0.0
 		for at, b := range v.Bytes(i) {
-			if f = f*256 + float64(b); at == 0 {
+			f = f*256 + float64(b)
+			if at == 0 {
 				f = float64(int8(b))
 			}
 		}
@@ -243,10 +245,12 @@ func cutRuns(data []byte, width, n int) ([]byte, error) {
 		if size <= 0 || header>>1 > uint64(left)+1<<10 {
 			return nil, errShort
 		}
-		if count := int(header >> 1); header&1 == 1 {
-			at, left = at+size+count*width, left-8*count
-		} else if at, left = at+size, left-count; count > 0 {
-			at += (width + 7) / 8
+		at += size
+		count, isPacked := int(header>>1), header&1 == 1
+		if isPacked {
+			at, left = at+count*width, left-8*count
+		} else if count > 0 {
+			at, left = at+(width+7)/8, left-count
 		}
 		if at > len(data) || left < -1<<13 {
 			return nil, errShort
@@ -292,7 +296,9 @@ func (c *Column) AppendText(to []byte, v *Values, i int) []byte {
 	case c.dayTick != 0 && len(v.Ints) > 0:
 		return time.Unix(0, v.Ints[i]*int64(c.dayTick)).UTC().AppendFormat(to, "15:04:05.999999999")
 	case c.binary && v.IsBytes():
-		if raw := v.Bytes(i); (len(raw) == 8 || len(raw) == 16) && (c.length > 0 || slices.ContainsFunc(raw, func(b byte) bool { return b < ' ' || b > '~' })) {
+		raw := v.Bytes(i)
+		hasSizeOfID := len(raw) == 8 || len(raw) == 16
+		if hasSizeOfID && (c.length > 0 || slices.ContainsFunc(raw, func(b byte) bool { return b < ' ' || b > '~' })) {
 			return hex.AppendEncode(to, raw)
 		}
 	}

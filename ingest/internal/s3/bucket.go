@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,7 +49,8 @@ func Parse(input string, getenv func(string) string) (*Prefix, error) {
 		return nil, errors.New("an s3:// input needs a bucket, as in s3://BUCKET/PREFIX")
 	}
 	endpoint, err := url.Parse(cmp.Or(getenv("AWS_ENDPOINT_URL_S3"), getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com"))
-	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" || strings.Trim(endpoint.Path, "/") != "" {
+	isHTTP := err == nil && (endpoint.Scheme == "http" || endpoint.Scheme == "https")
+	if !isHTTP || endpoint.Host == "" || strings.Trim(endpoint.Path, "/") != "" {
 		return nil, errors.New("AWS_ENDPOINT_URL must be a scheme and a host, such as https://s3.example.com or http://localhost:9000")
 	}
 	opt := &minio.Options{Secure: endpoint.Scheme == "https", Region: cmp.Or(getenv("AWS_REGION"), getenv("AWS_DEFAULT_REGION")), MaxRetries: tries}
@@ -119,7 +121,7 @@ func (p *Prefix) explain(err error) error {
 		return fmt.Errorf("the request to %s failed: %v; check the network and AWS_ENDPOINT_URL, and run again", p.client.EndpointURL().Host, err) //nolint:errorlint // a reader must not take it for the end of a file
 	case code == minio.NoSuchBucket:
 		advice = "check the bucket's name, and AWS_ENDPOINT_URL"
-	case code == minio.NoSuchKey || refusal.StatusCode == http.StatusPreconditionFailed || refusal.StatusCode == http.StatusRequestedRangeNotSatisfiable:
+	case code == minio.NoSuchKey || slices.Contains(statusesOfChange, refusal.StatusCode):
 		advice = "the object was changed or deleted after it was listed; run again"
 	case code == "InvalidObjectState":
 		advice = "the object is archived; restore it, or narrow the prefix or the period"
@@ -134,3 +136,6 @@ func (p *Prefix) explain(err error) error {
 	}
 	return fmt.Errorf("the store answered %d %.40q: %s", refusal.StatusCode, refusal.Code, advice)
 }
+
+// statusesOfChange are the answers for an object that is no longer the one that was listed.
+var statusesOfChange = []int{http.StatusPreconditionFailed, http.StatusRequestedRangeNotSatisfiable}

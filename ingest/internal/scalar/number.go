@@ -44,7 +44,8 @@ func Digits(text []byte) (int64, bool) {
 		n = n*1e8 + (w*10000+w>>32)&0xffffffff
 	}
 	for _, c := range text {
-		if c -= '0'; c > 9 {
+		c -= '0'
+		if c > 9 {
 			return 0, false
 		}
 		n = n*10 + uint64(c)
@@ -106,8 +107,9 @@ func Whole(text []byte) (int64, error) {
 	if n, ok := Digits(text); ok {
 		return n, nil
 	}
-	if before, after, ok := bytes.Cut(text, []byte(".")); ok && len(after) == 3 && len(before) > 0 && len(before) <= 3 &&
-		before[0] != '0' && !bytes.ContainsFunc(before, notDigit) && !bytes.ContainsFunc(after, notDigit) {
+	before, after, _ := bytes.Cut(text, []byte("."))
+	mayPartThousands := len(after) == 3 && len(before) > 0 && len(before) <= 3 && before[0] != '0'
+	if mayPartThousands && !bytes.ContainsFunc(before, notDigit) && !bytes.ContainsFunc(after, notDigit) {
 		return 0, ErrAmbiguousNumber
 	}
 	f, err := Float(text)

@@ -62,7 +62,8 @@ func (d *Decoder) object(j *walk.Cursor, in Field, depth int) error {
 		return err
 	case envelope:
 		d.complete(d.since(mark), &s, byProcess)
-		if s.firstAttr = len(d.attrs); s.session != nil {
+		s.firstAttr = len(d.attrs)
+		if s.session != nil {
 			d.addRecord(&s)
 		}
 		if len(d.spans) >= batchSpans {
@@ -90,7 +91,8 @@ func (d *Decoder) complete(inside []Span, envelope *Span, byProcess map[string][
 	for i := range inside {
 		s := &inside[i]
 		if s.Resource == nil {
-			if s.Resource = envelope.Resource; byProcess != nil {
+			s.Resource = envelope.Resource
+			if byProcess != nil {
 				s.Resource = byProcess[string(s.process)]
 			}
 		}
@@ -214,7 +216,8 @@ func (d *Decoder) pairs(s *Span, j *walk.Cursor, tagged bool, depth int) error {
 	return j.Members(func(key []byte) (err error) {
 		switch string(key) {
 		case "key", "Key":
-			if name, err = j.Text(); err != nil || early == nil {
+			name, err = j.Text()
+			if err != nil || early == nil {
 				return err
 			}
 			return d.pair(s, name, walk.New(early), tagged, depth)

@@ -31,7 +31,8 @@ func (w *wire) next() bool {
 	}
 	var n, m int
 	w.bytes, w.value = nil, 0
-	if w.number, w.typ, n = protowire.ConsumeTag(w.rest); n > 0 {
+	w.number, w.typ, n = protowire.ConsumeTag(w.rest)
+	if n > 0 {
 		switch w.typ {
 		case protowire.BytesType:
 			w.bytes, m = protowire.ConsumeBytes(w.rest[n:])

@@ -138,7 +138,8 @@ func (d *Decoder) add(s *Span) {
 	if !s.hasScope {
 		s.Scope = d.scope
 	}
-	if d.spans = append(d.spans, *s); len(d.spans) >= 4*batchSpans {
+	d.spans = append(d.spans, *s)
+	if len(d.spans) >= 4*batchSpans {
 		d.flush()
 	}
 }

@@ -192,7 +192,8 @@ func (r *resolver) countCall(n *node, c *call, followed bool) bool {
 			// A stream goes on after some HTTP spans have ended.
 			request.Duration = max(request.Duration, time.Duration(n.end()-r.nodes[i].start()))
 		}
-		if r.number(request, &r.nodes[i], c); request.Outcome == record.OK {
+		r.number(request, &r.nodes[i], c)
+		if request.Outcome == record.OK {
 			*c = call{}
 		}
 	}
@@ -227,7 +228,8 @@ func (r *resolver) countGatewayRefusals(n *node) {
 			r.unpack(&r.inner, request)
 			r.inner.Describe(&r.owner)
 			r.label(&r.inner, request)
-			if r.inner.Judge(); r.inner.Outcome.Refused() {
+			r.inner.Judge()
+			if r.inner.Outcome.Refused() {
 				r.inner.Outcome, r.inner.Exhausted, r.inner.Readings = record.Gateway, record.NoBudget, record.Readings{}
 			}
 			r.Others--

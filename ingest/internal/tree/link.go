@@ -59,9 +59,12 @@ func (r *resolver) link(entries []entry) {
 	r.nodes = r.nodes[:0]
 	for _, e := range entries {
 		id := e.u64(spanAt)
-		if i := len(r.nodes) - 1; i >= 0 && id != 0 && r.nodes[i].id == id && e.start()-r.nodes[i].start() < sameStart && !distinctAttempts(e, r.nodes[i].entry) {
+		i := len(r.nodes) - 1
+		repeatsID := i >= 0 && id != 0 && r.nodes[i].id == id
+		if repeatsID && e.start()-r.nodes[i].start() < sameStart && !distinctAttempts(e, r.nodes[i].entry) {
 			kept := &r.nodes[i]
-			if kept.copies++; cmp.Or(cmp.Compare(e.u32(tokensAt), kept.u32(tokensAt)), len(e)-len(kept.entry)) > 0 {
+			kept.copies++
+			if cmp.Or(cmp.Compare(e.u32(tokensAt), kept.u32(tokensAt)), len(e)-len(kept.entry)) > 0 {
 				kept.entry = e
 			}
 			continue
@@ -116,7 +119,8 @@ func (r *resolver) inherit(i int32) {
 		case role >= dialect.Call:
 			n.call, n.underAttempt = n.parent, p.underAttempt || role == dialect.Attempt
 			if n.role() == dialect.Event {
-				if n.dropped = true; p.event == none || n.u32(tokensAt) > 0 {
+				n.dropped = true
+				if p.event == none || n.u32(tokensAt) > 0 {
 					p.event = i
 				}
 			}
@@ -147,7 +151,8 @@ func (n *node) innermost() bool {
 
 func (r *resolver) propagate(n *node) {
 	if n.innermost() {
-		if n.leaves, n.served = 1, 1; n.is(dialect.Failed) {
+		n.leaves, n.served = 1, 1
+		if n.is(dialect.Failed) {
 			n.served = 0
 		}
 	}

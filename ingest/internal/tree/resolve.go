@@ -139,7 +139,8 @@ func (r *resolver) group(blocks []spool.Block) error {
 			r.entries = append(r.entries, r.entryAt(r.places[at]))
 		}
 		r.link(r.entries)
-		if r.count(); r.err != nil {
+		r.count()
+		if r.err != nil {
 			return r.err
 		}
 	}

@@ -155,7 +155,8 @@ func (w *Writer) Add(s *span.Span, n *dialect.Node, place uint64) error {
 	}
 	b = append(b, n.Body...)
 	le.PutUint32(b[from+sizeAt:], uint32(len(b)-from))
-	if w.pending[part] = b; len(b) < blockBytes {
+	w.pending[part] = b
+	if len(b) < blockBytes {
 		return nil
 	}
 	return w.flush(int(part))
@@ -175,7 +176,8 @@ func (w *Writer) count(s *span.Span, n *dialect.Node) {
 		c.Calls++
 	}
 	if n.Flags&dialect.Cached != 0 && len(c.cacheVotes) < maxProducers {
-		if c.cacheVotes[n.Producer]--; n.Flags&dialect.CacheExceeds != 0 {
+		c.cacheVotes[n.Producer]--
+		if n.Flags&dialect.CacheExceeds != 0 {
 			c.cacheVotes[n.Producer] += 2
 		}
 	}

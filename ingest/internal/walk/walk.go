@@ -80,7 +80,8 @@ func (c *Cursor) Plain() (text []byte, ok bool) {
 		// The lowest bit set marks the first quote, backslash or control character.
 		word := binary.LittleEndian.Uint64(data[end:])
 		if stops := ((word ^ '"'*ones - ones) | (word ^ '\\'*ones - ones) | (word - ' '*ones)) &^ word & highs; stops != 0 {
-			if end += bits.TrailingZeros64(stops) / 8; data[end] != '"' {
+			end += bits.TrailingZeros64(stops) / 8
+			if data[end] != '"' {
 				break
 			}
 			c.at = end + 1
@@ -95,7 +96,8 @@ func (c *Cursor) Raw() (raw []byte, err error) {
 	first := c.Peek()
 	start := c.at
 	if first == '{' || first == '[' {
-		switch c.skipping++; {
+		c.skipping++
+		switch {
 		case c.skipping > maxDepth:
 			err = ErrInvalid
 		case first == '{':

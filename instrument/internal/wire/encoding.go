@@ -27,7 +27,8 @@ func Decode(dst io.Writer, src io.Reader, encoding string) {
 		src = brotli.NewReader(src)
 	case "zstd":
 		var d *zstd.Decoder
-		if d, err = zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)); err == nil {
+		d, err = zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+		if err == nil {
 			defer d.Close()
 			src = d
 		}

@@ -86,7 +86,8 @@ func (r *ResponseReader) MeasureText() { r.measures = true }
 func (r *ResponseReader) Write(p []byte) (int, error) {
 	size := len(p)
 	if r.framing == undecided {
-		if p = bytes.TrimLeft(p, " \t\r\n"); len(p) == 0 {
+		p = bytes.TrimLeft(p, " \t\r\n")
+		if len(p) == 0 {
 			return size, nil
 		}
 		r.framing = serverEvents

@@ -184,7 +184,8 @@ func (s *scanner) skip(p []byte) []byte {
 	for i < len(p) && s.skipping > 0 {
 		if s.state == inString {
 			n, closed := s.stringEnd(p[i:])
-			if i += n; closed {
+			i += n
+			if closed {
 				s.state = beforeValue
 				i++
 			}
@@ -224,7 +225,8 @@ func (s *scanner) stringEnd(p []byte) (n int, closed bool) {
 	for {
 		start := n
 		quote := bytes.IndexByte(p[n:], '"')
-		if n += quote; quote < 0 {
+		n += quote
+		if quote < 0 {
 			n = len(p)
 		} else if quote >= 2 && p[n-1] == '\\' && p[n-2] != '\\' { // the usual escaped quote
 			n, s.escaped = n+1, false

@@ -41,7 +41,8 @@ func (r *ResponseReader) writeLines(p []byte) {
 			r.readEvent(bytes.TrimPrefix(line, []byte("data:"[min(len(l.partial), len("data:")):])))
 			l.partial, l.long = l.partial[:0], !complete
 		default:
-			if l.partial = append(l.partial, line...); complete {
+			l.partial = append(l.partial, line...)
+			if complete {
 				r.readLine(l.partial)
 				l.partial = l.partial[:0]
 			}
@@ -50,7 +51,8 @@ func (r *ResponseReader) writeLines(p []byte) {
 }
 
 func (r *ResponseReader) readLine(line []byte) {
-	if line = bytes.TrimSpace(line); len(line) == 0 {
+	line = bytes.TrimSpace(line)
+	if len(line) == 0 {
 		r.endEvent()
 		return
 	}

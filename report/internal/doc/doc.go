@@ -46,7 +46,8 @@ func (d *Document) Flat() (flat []Block) {
 func (d *Document) Section(h Heading, blocks ...Block) {
 	before := len(d.Blocks)
 	d.Add(h)
-	if d.Add(blocks...); len(d.Blocks) == before+1 {
+	d.Add(blocks...)
+	if len(d.Blocks) == before+1 {
 		d.Blocks = d.Blocks[:before]
 	}
 }

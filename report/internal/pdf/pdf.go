@@ -143,7 +143,8 @@ func paginate(strips []strip) [][]placed {
 func kept(strips []strip) float64 {
 	height := -strips[0].space
 	for _, s := range strips {
-		if height += s.space + s.height; height > bottom-margin {
+		height += s.space + s.height
+		if height > bottom-margin {
 			return max(120, strips[0].height)
 		}
 		if !s.keep {

@@ -33,7 +33,8 @@ func Write(w io.Writer, d *doc.Document, width int, colour bool) error {
 			continue
 		}
 		_, isAlert := b.(doc.Alert)
-		if _, afterHeading := previous.(doc.Heading); s.Len() > 0 && (!afterHeading || isHeading(b)) && (!isAlert || previous == nil) {
+		joinsPrevious := isHeading(previous) && !isHeading(b) || isAlert && previous != nil
+		if s.Len() > 0 && !joinsPrevious {
 			s.WriteByte('\n')
 		}
 		s.block(b)

@@ -6,10 +6,10 @@ import (
 	"runtime/metrics"
 )
 
-// A collector paces garbage collection by the size of the data. The data holds
+// A gcPacer paces garbage collection by the size of the data. The data holds
 // no pointers, so a large heap is cheap to collect often, which keeps a run's
 // memory close to its data; a small heap is best left alone.
-type collector struct {
+type gcPacer struct {
 	// off is true where the user has set GOGC.
 	off     bool
 	percent int
@@ -22,24 +22,28 @@ const (
 	leastGarbage = 48 << 20
 	// garbagePerScanned lets more pile up where collections are slow, as among the results of thousands of pools.
 	garbagePerScanned = 2
+	// The heap may grow by this much between collections, as with GOGC.
+	leastPercent, mostPercent = 20, 800
 )
 
-func newCollector(env Env) *collector {
-	return &collector{off: env.Getenv("GOGC") != "", heap: [2]metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}}
+func newGCPacer(env Env) *gcPacer {
+	return &gcPacer{off: env.Getenv("GOGC") != "", heap: [2]metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}}
 }
 
 // along returns a progress callback that also adjusts the pace.
-func (c *collector) along(progress func(done, total int64)) func(done, total int64) {
+func (p *gcPacer) along(progress func(done, total int64)) func(done, total int64) {
 	return func(done, total int64) {
 		progress(done, total)
-		if c.off {
+		if p.off {
 			return
 		}
-		metrics.Read(c.heap[:])
-		live, garbage := max(c.heap[0].Value.Uint64(), 1), max(garbagePerScanned*c.heap[1].Value.Uint64(), leastGarbage)
-		percent := min(max(int(100*garbage/live), 20), 800)
-		if 4*percent < 3*c.percent || 3*percent > 4*c.percent { // each change stops the world
-			c.percent = percent
+		metrics.Read(p.heap[:])
+		live, garbage := max(p.heap[0].Value.Uint64(), 1), max(garbagePerScanned*p.heap[1].Value.Uint64(), leastGarbage)
+		percent := min(max(int(100*garbage/live), leastPercent), mostPercent)
+		// Each change stops the world, so a small one is not made.
+		differsMuch := 4*percent < 3*p.percent || 3*percent > 4*p.percent
+		if differsMuch {
+			p.percent = percent
 			debug.SetGCPercent(percent)
 		}
 	}

@@ -106,7 +106,7 @@ type metered struct {
 // the pool has no attempt and no guest, or the analysis has failed; otherwise the calls are to be
 // released. watched is as calls.Watch.Attempt.
 func (a *analysis) meter(p *pool, watched int64) *metered {
-	reader, linker := headers.NewReader(p.attempts, p.terms), calls.NewLinker(p.attempts, &p.terms, a.bulk, watched)
+	reader, linker := headers.NewReader(p.attempts, p.terms, a.bulk), calls.NewLinker(p.attempts, &p.terms, a.bulk, watched)
 	p.attempts.Feed(a.ctx, reader.HasHeaders() && a.leavesCoresIdle(p), reader.Add, linker.Add)
 	stated, links := reader.Finish(a.ctx), linker.Finish()
 	defer links.Release()
@@ -114,13 +114,14 @@ func (a *analysis) meter(p *pool, watched int64) *metered {
 		logged := calls.Size(a.ctx, p.attempts, links, stated, a.bulk, a.advance)
 		sample := logged.Sample(a.sampleCalls(p))
 		model, shown := metering.Fit(metering.Evidence{Logged: logged, Sample: sample, Scratch: a.scratch}, settled)
+		stated.ReleaseDrains()
 		if model != nil && a.err() == nil {
 			return &metered{p, logged, sample, model, links.Audit}
 		}
 		// The refusals show another rule, and sizes and causes follow from the rule.
 		logged.Release()
 		if shown != nil {
-			stated = headers.ReadUnder(a.ctx, p.attempts, *shown)
+			stated = headers.ReadUnder(a.ctx, p.attempts, *shown, a.bulk)
 		}
 	}
 	if p.guests == nil || a.err() != nil {

@@ -23,7 +23,7 @@ const (
 	// garbagePerScanned lets more pile up where collections are slow, as among the results of thousands of pools.
 	garbagePerScanned = 2
 	// The heap may grow by this much between collections, as with GOGC.
-	leastPercent, mostPercent = 20, 800
+	leastPercent, mostPercent = 10, 800
 )
 
 func newGCPacer(env Env) *gcPacer {

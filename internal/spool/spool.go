@@ -128,9 +128,10 @@ func (s *Spool) Close() error {
 	if s.file == nil {
 		return nil
 	}
-	err := s.file.Close()
 	if s.linked {
-		err = errors.Join(err, os.Remove(s.file.Name()))
+		return errors.Join(s.file.Close(), os.Remove(s.file.Name()))
 	}
-	return err
+	// The system takes seconds to free gigabytes, and nothing can be lost by not waiting.
+	go s.file.Close()
+	return nil
 }

@@ -109,9 +109,14 @@ func (c *Calls) Measurable(b record.Budget) bool {
 	return !b.CountsTokens() || c.SizedFrom[FromNothing] == 0
 }
 
-// Keep stores other calls of the pool, and sums them by minute as its own are. The series is best released.
-func (c *Calls) Keep(in *spool.Spool, stream Stream) (*Series, Minutes) {
-	s, counter := newSeries(in), minuteCounter{meters: c.summed, minutes: make(Minutes, 0, len(c.Minutes)+len(c.Minutes)/8)}
+// Keep stores other calls of the pool, which are mostly within some spans, and sums them by minute
+// as its own are. The series is best released.
+func (c *Calls) Keep(in *spool.Spool, stream Stream, within timeline.Spans) (*Series, Minutes) {
+	expected := 0
+	for run := range c.Minutes.Runs(within) {
+		expected += len(run)
+	}
+	s, counter := newSeries(in), minuteCounter{meters: c.summed, minutes: make(Minutes, 0, expected+expected/8)}
 	for some := range stream {
 		s.append(some)
 		if slices.ContainsFunc(some, isLeftOut) {

@@ -77,7 +77,7 @@ func (d Demand) Kept(in *spool.Spool) Demand {
 		d.Calls = d.kept.Within
 		return d
 	}
-	d.kept, d.Minutes = d.logged.Keep(in, d.own.All())
+	d.kept, d.Minutes = d.logged.Keep(in, d.own.All(), timeline.Always())
 	return d.withOwn(d.kept.Within)
 }
 

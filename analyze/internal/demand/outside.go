@@ -37,7 +37,7 @@ const (
 )
 
 func newOutside(logged *calls.Calls, b record.Budget, taken *metering.Outside) *Outside {
-	o := &Outside{budget: b}
+	o := &Outside{budget: b, spreads: make([]spread, 0, len(taken.Minutes))}
 	piece := max(min(taken.OwnCharge, largestPiece*taken.Limit), 1)
 	mostPieces := min(max(piecesPerCall*logged.Len()/max(int64(len(logged.Minutes)), 1), fewPieces), manyPieces)
 	covered, last, before := logged.First, logged.Last, 0.0
@@ -174,7 +174,9 @@ func (o *Outside) beside(others calls.Source) calls.Source {
 func (o *Outside) ceilings() (list ceilings) {
 	// Any 60 s that end in a minute lie within it and the one before, so they hold no more
 	// than the highest rate in those two gives, and one more piece of each spread.
-	var rates, extras []float64
+	expected := len(o.spreads) + len(o.spreads)/8
+	list = make(ceilings, 0, expected)
+	rates, extras := make([]float64, 0, expected), make([]float64, 0, expected)
 	for _, s := range o.spreads {
 		perMinute, piece := s.amount*float64(timeline.Minute)/float64(max(s.to-s.from, 1)), s.amount/float64(s.pieces)+1
 		for index := timeline.Index(s.from, timeline.Minute); index <= timeline.Index(s.to-1, timeline.Minute)+1; index++ {

@@ -19,7 +19,7 @@ func (d Demand) Restored(in *spool.Spool, mostCalls int64) Demand {
 		hours = worstHours(d.Minutes, mostCalls)
 	}
 	stream, account := clients.Restore(d.logged, d.model, d.own(hours))
-	kept, minutes := d.logged.Keep(in, stream)
+	kept, minutes := d.logged.Keep(in, stream, hours)
 	d.Whole = slices.Equal(hours, timeline.Always())
 	if !d.Whole && account.NeedsEveryCall() {
 		kept.Release()

@@ -5,12 +5,12 @@ import (
 
 	"github.com/ratelog/ratelog/analyze/internal/stats"
 	"github.com/ratelog/ratelog/analyze/internal/timeline"
+	"github.com/ratelog/ratelog/internal/spool"
 )
 
 // A Drain measures what a token bucket lost besides our own charges. It holds
 // measurements only; whether they show outside traffic is for the metering to judge.
 type Drain struct {
-	Minutes []DrainMinute
 	// Limit is the latest.
 	Limit float64
 	// Intervals between two readings were measured, and Unknowns were left out for a
@@ -28,6 +28,9 @@ type Drain struct {
 	// Drift tells whether the drain moves with our own charges.
 	Drift Drift
 
+	// minutes are kept in a spool, since a year of them is large and they are read once.
+	minutes        *spool.Array[DrainMinute]
+	latest         *DrainMinute
 	firstRemaining int64
 	// deep is true within a stretch that has taken the bucket far from full.
 	deep bool
@@ -60,6 +63,15 @@ const (
 	cautiousMultiple = 12
 )
 
+// Minutes returns a copy of those in which an interval ends, in order.
+func (d *Drain) Minutes() []DrainMinute {
+	list := make([]DrainMinute, 0, d.minutes.Len())
+	for page := range d.minutes.Range(0, d.minutes.Len()) {
+		list = append(list, page...)
+	}
+	return list
+}
+
 func (d *Drain) add(intervals []interval) {
 	for i := range intervals {
 		iv := &intervals[i]
@@ -76,10 +88,11 @@ func (d *Drain) add(intervals []interval) {
 		}
 		d.Intervals++
 		d.Midway += int64(stats.OneIf(remaining > nearlyEmpty*limit) & stats.OneIf(remaining < nearlyFull*limit))
-		if n := len(d.Minutes); n == 0 || iv.end >= (d.Minutes[n-1].Index+1)*timeline.Minute {
-			d.Minutes = append(d.Minutes, DrainMinute{Index: timeline.Index(iv.end, timeline.Minute)})
+		if d.latest == nil || iv.end >= (d.latest.Index+1)*timeline.Minute {
+			d.latest = d.minutes.Add()
+			*d.latest = DrainMinute{Index: timeline.Index(iv.end, timeline.Minute)}
 		}
-		m, seconds := &d.Minutes[len(d.Minutes)-1], iv.seconds()
+		m, seconds := d.latest, iv.seconds()
 		m.Own, m.Seconds = m.Own+iv.own, m.Seconds+seconds
 		switch {
 		case deep:

@@ -16,6 +16,7 @@ import (
 	"github.com/ratelog/ratelog/instrument/record"
 	"github.com/ratelog/ratelog/internal/bucket"
 	"github.com/ratelog/ratelog/internal/provider"
+	"github.com/ratelog/ratelog/internal/spool"
 	"github.com/ratelog/ratelog/internal/table"
 )
 
@@ -49,20 +50,30 @@ func (s *Stated) EmptyReadings() (most int64) {
 	return most
 }
 
+// ReleaseDrains gives back the room of the drains' minutes, which must not be read again.
+func (s *Stated) ReleaseDrains() {
+	for _, r := range s.Readings {
+		if r != nil && r.Drain != nil {
+			r.Drain.minutes.Release()
+		}
+	}
+}
+
 // A Reader reads a pool's headers under some terms.
 type Reader struct {
 	pool       *attempts.Pool
+	spool      *spool.Spool
 	terms      provider.Terms
 	budgets    []*budgetReader
 	accountTPM int64
 }
 
 // NewReader returns a reader for a pool.
-func NewReader(pool *attempts.Pool, terms provider.Terms) *Reader {
-	r, shared := &Reader{pool: pool, terms: terms}, new(scratch)
+func NewReader(pool *attempts.Pool, terms provider.Terms, in *spool.Spool) *Reader {
+	r, shared := &Reader{pool: pool, spool: in, terms: terms}, new(scratch)
 	for _, b := range record.MeteredBudgets() {
 		if pool.Has(table.Limit(b)) || pool.Has(table.Remaining(b)) {
-			r.budgets = append(r.budgets, newBudgetReader(b, &terms, pool, shared))
+			r.budgets = append(r.budgets, r.newBudgetReader(b, shared))
 		}
 	}
 	return r
@@ -96,14 +107,15 @@ func (r *Reader) Finish(ctx context.Context) *Stated {
 		}
 	}
 	if changed {
-		return ReadUnder(ctx, r.pool, terms)
+		r.stated().ReleaseDrains()
+		return ReadUnder(ctx, r.pool, terms, r.spool)
 	}
 	return r.stated()
 }
 
 // ReadUnder reads a pool's headers under a rule that is settled.
-func ReadUnder(ctx context.Context, pool *attempts.Pool, terms provider.Terms) *Stated {
-	r := NewReader(pool, terms)
+func ReadUnder(ctx context.Context, pool *attempts.Pool, terms provider.Terms, in *spool.Spool) *Stated {
+	r := NewReader(pool, terms, in)
 	if r.HasHeaders() {
 		pool.Feed(ctx, false, r.Add)
 	}
@@ -137,15 +149,16 @@ type budgetReader struct {
 	ruleCheck *ruleCheck
 }
 
-func newBudgetReader(b record.Budget, terms *provider.Terms, pool *attempts.Pool, in *scratch) *budgetReader {
-	r := &budgetReader{budget: b, Readings: Readings{Rounding: provider.RoundingOf(b)}, limits: newLimitReader(b, terms.Limits[b])}
-	if m := terms.Rule.Meter(b); m != nil && followable(m) && pool.Has(table.Remaining(b)) {
-		r.follower, r.ruleCheck = newFollower(m, in), &ruleCheck{meter: m, configured: terms.Limits[b], from: math.MinInt64 + warmUp}
+func (r *Reader) newBudgetReader(budget record.Budget, shared *scratch) *budgetReader {
+	configured := r.terms.Limits[budget]
+	b := &budgetReader{budget: budget, Readings: Readings{Rounding: provider.RoundingOf(budget)}, limits: newLimitReader(budget, configured)}
+	if m := r.terms.Rule.Meter(budget); m != nil && followable(m) && r.pool.Has(table.Remaining(budget)) {
+		b.follower, b.ruleCheck = newFollower(m, shared), &ruleCheck{meter: m, configured: configured, from: math.MinInt64 + warmUp}
 		if m.Algorithm == bucket.TokenBucket {
-			r.Drain = &Drain{Minutes: make([]DrainMinute, 0, pool.MostMinutes())}
+			b.Drain = &Drain{minutes: spool.NewArray[DrainMinute](r.spool)}
 		}
 	}
-	return r
+	return b
 }
 
 // mayShowRule reports whether the remainders contradict the rule and could show another. Those of two accounts fit none.

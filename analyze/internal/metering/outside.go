@@ -111,13 +111,13 @@ type drainSums struct {
 func sumDrain(readings *headers.Readings) *drainSums {
 	// Readings are out of order if this many are too high, and this many for each one too low.
 	const fewestTooHigh, tooHighPerTooLow = 3, 0.4
-	d := &drainSums{Drain: readings.Drain, minutes: readings.Drain.Minutes, rounding: float64(readings.Rounding), noise: float64(readings.Rounding)}
+	d := &drainSums{Drain: readings.Drain, minutes: readings.Drain.Minutes(), rounding: float64(readings.Rounding), noise: float64(readings.Rounding)}
 	// Skewed clocks and calls in flight show one call's charge in another's reading.
 	// Near a full bucket that is never cancelled out, so only deep stretches count.
 	if d.TooHigh >= fewestTooHigh && float64(d.TooHigh) > tooHighPerTooLow*float64(d.TooLow) && !d.showsLessTaken() {
-		d.outOfOrder, d.minutes = true, make([]headers.DrainMinute, len(d.Minutes))
-		for i, m := range d.Minutes {
-			d.minutes[i] = headers.DrainMinute{Index: m.Index, Own: m.Deep.Own, Seconds: m.Deep.Seconds, Exact: m.Deep.Drain, ExactSeconds: m.Deep.Seconds}
+		d.outOfOrder = true
+		for i, m := range d.minutes {
+			d.minutes[i] = headers.DrainMinute{Index: m.Index, Own: m.Deep.Own, Seconds: m.Deep.Seconds, Exact: m.Deep.Drain, ExactSeconds: m.Deep.Seconds, Deep: m.Deep}
 		}
 	}
 	for i := range d.minutes {
@@ -165,8 +165,8 @@ func judgeDrain(logged *calls.Calls, b record.Budget) *Outside {
 		o.Taken += m.Taken
 	}
 	deep := 0.0
-	for i := range d.Minutes {
-		deep += d.Minutes[i].Deep.Drain
+	for i := range d.minutes {
+		deep += d.minutes[i].Deep.Drain
 	}
 	o.nearFull = 2*deep < d.net
 	// It took at least what was measured, and at most twice what is estimated on top of that.

@@ -50,7 +50,10 @@ var dialects = [...]dialect{
 }
 
 // A Set is a set of dialects.
-type Set uint16
+type Set uint32
+
+// This does not compile once the dialects outnumber the bits of a Set.
+const _ Set = 1 << (len(dialects) - 1)
 
 const ownDialect Set = 1
 

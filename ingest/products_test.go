@@ -161,7 +161,9 @@ func TestPhoenixFrames(t *testing.T) {
 
 func TestAnAddressOrAHeaderSplitsAPoolWithoutShowingTheAccount(t *testing.T) {
 	checkProduct(t, map[string]string{
-		"a row": csvOf("model,api_base", "gpt-4o,https://shop.openai.azure.com/openai/deployments/chat"),
+		"a row":                        csvOf("model,api_base", "gpt-4o,https://shop.openai.azure.com/openai/deployments/chat"),
+		"a column named host":          csvOf("model,host,deployment", "gpt-4o,shop.openai.azure.com,chat"),
+		"beside the logging machine's": csvOf("model,host,api_base", "gpt-4o,web-17,https://shop.openai.azure.com/openai/deployments/chat"),
 	}, "- ok", record.Source{Provider: "azure.ai.openai", Model: "gpt-4o", Account: ofResource, Deployment: "chat"})
 	checkProduct(t, map[string]string{
 		"a header": csvOf("model,openai-organization", "m,shop"), "a path of the user's own": csvOf("model,openai-organization,url", "m,shop,https://app.example/projects/7/locations/x"),

@@ -16,7 +16,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden files and samples/quota-request")
 
-// savedSample opens what this release wrote for ratelog report --sample.
+// savedSample opens what release 0.1 wrote for ratelog report --sample.
 func savedSample(tb testing.TB) (*findings.Result, []byte) {
 	tb.Helper()
 	data, err := os.ReadFile("testdata/result-v1.json")
@@ -45,7 +45,8 @@ func TestGoldens(t *testing.T) {
 	if err := worst.Keep([]string{r.Pools[0].Name}); err != nil {
 		t.Fatal(err)
 	}
-	request := sample().Request(0, "Support chat for our customers. This request is made from simulated traffic.")
+	present := sample()
+	request := present.Request(0, "Support chat for our customers. This request is made from simulated traffic.")
 	for _, g := range []struct {
 		path     string
 		document *report.Document
@@ -53,6 +54,7 @@ func TestGoldens(t *testing.T) {
 	}{
 		{"testdata/report.txt", report.New(r), report.Options{Width: 80}},
 		{"testdata/report.md", report.New(r), report.Options{Format: report.Markdown}},
+		{"testdata/present.txt", report.New(present), report.Options{Full: true}},
 		{"testdata/pool.html", report.New(worst), report.Options{Format: report.HTML}},
 		{"../samples/quota-request/form.txt", report.Case(request), report.Options{}},
 		{"../samples/quota-request/attachment.md", report.Case(request), report.Options{Format: report.Markdown}},

@@ -69,7 +69,7 @@ func TestAScenarioWithAnUnknownNameListsTheKnownOnes(t *testing.T) {
 		"--without serch":                       "they come from chat, index, search",
 		"--move serch=openai/gpt-5":             "they come from chat, index, search",
 		"--move search=anthropic/claude-opus-9": "claude-opus-4-8, claude-opus-5, ",
-		"--move search=antropic/claude-opus-5":  "with one of anthropic, aws.bedrock",
+		"--move search=antropic/claude-opus-5":  "anthropic, aws.bedrock",
 		"--move search=anthropic/claude-opus-5": "anthropic/claude-opus-5@a, anthropic/claude-opus-5@b; give the whole name",
 		"--move search=openai/gpt-5.4":          "has no call that could move",
 		"--move index=openai/gpt-5":             "has no call that could move",

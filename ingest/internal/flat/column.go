@@ -211,7 +211,7 @@ var readOnly = []column{
 	named("service_tier", fastMode, flag, "speed").translated(when("true", "fast")),
 	named("retries", resends, count, "attempted_retries", "x-litellm-attempted-retries"),
 	named("end_time", endTime, instant, "end_time", "ended_at", "end_time_unix_nano"),
-	named("host", hostName, name, "api_base", "base_url", attr.ServerAddress, "api_url", "endpoint_url", "azure_endpoint", "url"),
+	named("host", hostName, name, "api_base", "base_url", attr.ServerAddress, "api_url", "endpoint_url", "azure_endpoint", "url", "host"),
 	named("account", accountName, name, "openai-organization", "anthropic-organization-id", "aws_account_id").translated(fingerprint),
 	named("response_id", table.Response, identifier, "response_id", "gen_ai.response.id", "message.id", "completion_id"),
 	named("response_id", table.Response, identifier, "id", "message_id").translated(ifProviders),

@@ -239,3 +239,19 @@ func TestLogWithoutItsIDsIsNotWritten(t *testing.T) {
 		t.Errorf("got %d bytes, %v", file.Len(), err)
 	}
 }
+
+func TestOnlyACallShowsTheVersion(t *testing.T) {
+	const calls = "time,input_tokens,ratelog_format\n2026-03-02T12:00:00Z,5,1\n2026-03-02T12:00:01Z,5,1\n"
+	if got, err := tryText(t, ingest.Options{}, calls+"Total,10,2\n"); err != nil || got.totals().Input != 10 {
+		t.Errorf("with a row of totals: got %+v, %v", got.totals(), err)
+	}
+	for _, newer := range []string{
+		calls + "2026-03-02T12:00:02Z,5,2\n",
+		"ratelog_format,time,input_tokens\n2,2026-03-02T12:00:00Z,5\n",
+		`{"ratelog_format":2,"time":"2026-03-02T12:00:00Z","input_tokens":5}`,
+	} {
+		if _, err := tryText(t, ingest.Options{}, newer); !strings.Contains(fmt.Sprint(err), "upgrade ratelog") {
+			t.Errorf("%s: got %v", newer, err)
+		}
+	}
+}

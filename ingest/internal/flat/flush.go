@@ -18,7 +18,8 @@ func (s *Sink) Flush() error {
 	}
 	err = cmp.Or(err, s.batch.Flush())
 	s.batch.Order++
-	s.lines, s.ignored, s.doubtful, s.damaged, s.bad = s.lines[:0], s.ignored[:0], s.doubtful[:0], s.damaged[:0], s.bad[:0]
+	s.lines, s.ignored, s.doubtful, s.damaged = s.lines[:0], s.ignored[:0], s.doubtful[:0], s.damaged[:0]
+	s.bad, s.newer = s.bad[:0], s.newer[:0]
 	for i := range s.extra {
 		s.extra[i] = s.extra[i][:0]
 	}
@@ -35,7 +36,7 @@ func (s *Sink) settle() error {
 	s.addPartitions()
 	s.settleTimes()
 	s.settleResponseModels()
-	if err := errors.Join(s.settleSources(), s.settleLabels()); err != nil {
+	if err := errors.Join(s.refuseNewer(), s.settleSources(), s.settleLabels()); err != nil {
 		return err
 	}
 	s.settleLongContext()

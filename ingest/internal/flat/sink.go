@@ -2,7 +2,6 @@ package flat
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -53,7 +52,8 @@ type Sink struct {
 	// isCall and callsHavePaths are findCalls's.
 	isCall         []bool
 	callsHavePaths bool
-	bad            []valueError
+	// bad lists the values that could not be read, and newer the versions that cannot be.
+	bad, newer []valueError
 	// halves holds a row's day and time of day, where they are in columns of their own.
 	halves  map[int]*[2]string
 	headers map[int][]dialect.Field
@@ -225,7 +225,9 @@ func (s *Sink) note(b *binding, row int, text []byte) {
 	case header:
 		s.headers[row] = append(s.headers[row], dialect.Field{Name: b.names[0], Value: string(text)})
 	case version:
-		s.fatal = cmp.Or(s.fatal, checkVersion(text))
+		if err := checkVersion(text); err != nil {
+			s.newer = append(s.newer, valueError{row: row, column: b, cause: err})
+		}
 	case carriedOrigin:
 		s.carry(text)
 	case wholeSpan:
@@ -237,6 +239,16 @@ func (s *Sink) note(b *binding, row int, text []byte) {
 			s.UnreadSize = max(s.UnreadSize, b.path)
 		}
 	}
+}
+
+// refuseNewer fails if a call is of a later format. A spreadsheet's row of totals has the sum of the versions, but no time.
+func (s *Sink) refuseNewer() error {
+	for _, v := range s.newer {
+		if s.cell(table.Time, v.row) != 0 {
+			return v.cause
+		}
+	}
+	return nil
 }
 
 func checkVersion(text []byte) error {

@@ -102,6 +102,7 @@ func (a *analysis) replay(m *metered, c *Conditions) (r replayedPool) {
 	r.ChangedCalls, r.ChangedShare = stats.Round(o.Changed), stats.Share(o.Changed, float64(logged.Len()))
 	if !sizer.Unsound {
 		r.Needs = sizer.Scenario(wanted, float64(r.Totals.Calls)+o.Unsent, meters, setup.Clients)
+		r.NeedsWaitMS = capacity.AllowedWait(setup.Clients).Milliseconds()
 	}
 	sized := r.asSized()
 	r.Grant = sizer.Grant(sized)

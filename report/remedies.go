@@ -21,8 +21,8 @@ func (p pool) reliable() bool { return p.WhatIf.Calibration == nil || p.WhatIf.C
 // wording is a remedy's words from the table, with its own figures in them.
 type wording struct {
 	noun, title, order text
-	// how says what applies it, and cost is what that costs besides waiting.
-	how, cost text
+	// how says what applies it, cost is what that costs besides waiting, and proviso ends a sentence on the quota left to ask for.
+	how, cost, proviso text
 }
 
 func wordsOf(r *findings.Remedy) wording {
@@ -34,6 +34,8 @@ func wordsOf(r *findings.Remedy) wording {
 	figures := strings.NewReplacer("TOKENS", string(count(r.Tokens)), "SERVICE", string(name(r.Service)), "SHARE", string(percent(r.ChangedShare)))
 	fill := func(words ...string) text { return text(figures.Replace(cmp.Or(words...))) }
 	w := wording{noun: fill(row.Noun), title: capital(fill(row.Title, row.Noun)), order: fill(row.Order), how: fill(row.How), cost: fill(row.Cost)}
+	// A limiter needs less quota only by making calls wait, and for longer than under the present limit.
+	w.proviso = when(row.Paces, ", if each call may wait for up to "+duration(remedy.DefaultMaxWait.Milliseconds()))
 	if r.ChangedCalls == 0 {
 		w.cost = fill(row.NoCost, row.Cost)
 	}
@@ -66,7 +68,9 @@ func (p pool) benefit(r *findings.Remedy) text {
 		gain = either(r.Waits.TotalMS < without.Waits.TotalMS,
 			"cut the time spent waiting from "+duration(without.Waits.TotalMS)+" to "+duration(r.Waits.TotalMS), "leave more room under the limits")
 	}
-	return remedyName(r) + " would " + gain + when(r.Waits.TotalMS > without.Waits.TotalMS, ", with waits of up to "+duration(r.Waits.LongestMS)) + "."
+	isAsLogged := without.FailedCalls == p.Impact.FailedCalls && without.RefusedCalls == p.Impact.RefusedCalls
+	subject := either(isAsLogged, remedyName(r), "In a simulation, "+lower(remedyName(r)))
+	return subject + " would " + gain + when(r.Waits.TotalMS > without.Waits.TotalMS, ", with waits of up to "+duration(r.Waits.LongestMS)) + "."
 }
 
 func (p pool) fix() text {
@@ -77,7 +81,7 @@ func (p pool) fix() text {
 	left, unchanged := p.askAfter(r), p.askAfter(&findings.Remedy{AskAfter: p.asks()})
 	return sentences(p.benefit(r),
 		when(r.LongestJobMS > 0, "The longest job would take "+jobLength(r.LongestJobMS)+"."),
-		when(left != "" && left != nothing, either(left == unchanged, "You would still need the quota.", "You would then need only "+left+".")),
+		when(left != "" && left != nothing, either(left == unchanged, "You would still need the quota.", "You would then need only "+left+wordsOf(r).proviso+".")),
 		wordsOf(r).cost, wordsOf(r).how)
 }
 

@@ -84,6 +84,7 @@ func needs(p *findings.ReplayPool, c clock) text {
 	leftOut := each(first(p.LeftOut, 3), func(l findings.LeftOut) text { return c.between(l.Start, l.End) })
 	return sentences(when(len(more) > 0, capital(when(p.Floor, "at least ")+series(more...))+"."),
 		when(len(more) == 0 && len(all) > 0, "No more than these limits: "+series(all...)+" would do."),
+		when(len(all) > 0 && p.NeedsWaitMS > 0, "That is if each call may wait for up to "+duration(p.NeedsWaitMS)+"."),
 		when(len(leftOut) > 0, "That leaves out "+series(leftOut...)+"."))
 }
 

@@ -120,6 +120,8 @@ type ReplayPool struct {
 	Calibration *Calibration            `json:"calibration"`
 	// Needs sizes each budget that was replayed, for the scenario's demand.
 	Needs map[record.Budget]*Sizing `json:"needs,omitempty"`
+	// NeedsWaitMS is how long a call may wait in the scenario's limiter and still count as passed, for those needs.
+	NeedsWaitMS int64 `json:"needs_wait_ms,omitempty"`
 	// Grant is how the provider can meet those needs that exceed the limits tried.
 	Grant   quota.Grant `json:"grant"`
 	Monthly *Monthly    `json:"monthly,omitempty"`

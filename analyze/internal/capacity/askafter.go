@@ -1,6 +1,8 @@
 package capacity
 
 import (
+	"time"
+
 	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/analyze/internal/demand"
 	"github.com/ratelog/ratelog/analyze/internal/replay"
@@ -70,6 +72,14 @@ func (t *trial) asksAfter(r *remedy.Remedy, wanted demand.Demand, clients replay
 	return left
 }
 
+// AllowedWait returns how long a limiter that follows the limit may hold a call, or 0 if the clients have none.
+func AllowedWait(clients replay.Clients) time.Duration {
+	if clients.Limiter == nil || clients.Limiter.Share != 0 {
+		return 0
+	}
+	return clients.Limiter.MaxWait
+}
+
 // Scenario sizes some meters for a demand that has its minutes, and that many calls. Where the clients are
 // paced, the target is of the calls that are served within the limiter's wait.
 func (s *Sizer) Scenario(wanted demand.Demand, calls float64, meters []*provider.Meter, clients replay.Clients) map[record.Budget]*findings.Sizing {
@@ -83,7 +93,7 @@ func (s *Sizer) Scenario(wanted demand.Demand, calls float64, meters []*provider
 			atTarget = sought.allowing(missable, atTarget, stats.Within[int64](tolerance))
 		}
 		atTarget = s.coveringSettled(atTarget, wanted, m, missable)
-		if clients.Limiter != nil && clients.Limiter.Share == 0 && !timeline.Daily(m.Budget) {
+		if AllowedWait(clients) > 0 && !timeline.Daily(m.Budget) {
 			atTarget = s.pacedAtTarget(wanted, m, clients, missable, stats.Bracket[int64]{True: atTarget})
 		}
 		needs[m.Budget] = s.sizing(m.Budget, atTarget)

@@ -34,8 +34,22 @@ func blocks(text, language string) (found []string) {
 	return found
 }
 
-// A block marked sh runs here, beside a folder "traces" that holds the sample.
-// One marked console needs a server, and is not run.
+// An example is a script, and the parts of its output that the manual shows.
+type example struct{ script, shown string }
+
+func examples(text string) (found []example) {
+	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?").FindAllStringSubmatch(text, -1) {
+		found = append(found, example{match[1], match[2]})
+	}
+	const useConfig = "printf 'time,model,prompt_size\\n2027-01-04 09:00:00,gpt-4.1,5\\n' | ratelog report - --config c.toml"
+	for _, config := range blocks(text, "toml") {
+		found = append(found, example{script: "cat >c.toml <<'END'\n" + config + "END\n" + useConfig})
+	}
+	return found
+}
+
+// A block marked sh runs here, beside a folder "traces" that holds the sample. A block of text after it is
+// its output, in which a line "…" stands for any others. One marked console needs a server, and is not run.
 func TestTheCommandsInTheDocsRun(t *testing.T) {
 	if _, err := exec.LookPath("sh"); err != nil {
 		t.Skip("needs sh")
@@ -49,19 +63,20 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 			if err := os.CopyFS(filepath.Join(dir, "traces"), os.DirFS("../../samples/data")); err != nil {
 				t.Fatal(err)
 			}
-			scripts := blocks(text, "sh")
-			for _, config := range blocks(text, "toml") {
-				scripts = append(scripts, "cat >c.toml <<'END'\n"+config+"END\nprintf 'time,model,prompt_size\\n2027-01-04 09:00:00,gpt-4.1,5\\n' | ratelog report - --config c.toml")
-			}
-			for _, script := range scripts {
+			for _, e := range examples(text) {
 				want := 0
-				if strings.Contains(script, "--fail-on") {
+				if strings.Contains(e.script, "--fail-on") {
 					want = 3 // the sample is throttled
 				}
-				cmd := exec.CommandContext(t.Context(), "sh", "-ec", prelude+script)
+				cmd := exec.CommandContext(t.Context(), "sh", "-ec", prelude+e.script)
 				cmd.Dir, cmd.Env = dir, append(os.Environ(), "TODAY=2026-11-16") // the sample ends the day before
-				if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != want {
-					t.Errorf("exit %d from\n%s\n%s", cmd.ProcessState.ExitCode(), script, out)
+				out, _ := cmd.CombinedOutput()
+				if cmd.ProcessState.ExitCode() != want {
+					t.Errorf("exit %d from\n%s\n%s", cmd.ProcessState.ExitCode(), e.script, out)
+				}
+				shown := strings.ReplaceAll(regexp.QuoteMeta(e.shown), "…\n", "(?s:.*)")
+				if !regexp.MustCompile(shown).Match(out) {
+					t.Errorf("the manual shows\n%s\nbut %s prints\n%s", e.shown, e.script, out)
 				}
 			}
 		})

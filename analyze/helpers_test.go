@@ -21,7 +21,7 @@ func after(seconds float64) time.Time { return monday.Add(time.Duration(math.Rou
 // ok is a served attempt, that many seconds after monday.
 func ok(seconds float64, in, out int64) record.Attempt {
 	return record.Attempt{
-		Start: after(seconds), Source: record.Source{Model: "m"}, Status: 200, Outcome: record.OK,
+		Start: after(seconds), Model: "m", Status: 200, Outcome: record.OK,
 		Usage: record.Usage{Input: record.CountOf(in), Output: record.CountOf(out)},
 	}
 }
@@ -33,7 +33,7 @@ func throttled(seconds float64, b record.Budget) record.Attempt {
 }
 
 func failed(seconds float64, o record.Outcome) record.Attempt {
-	return record.Attempt{Start: after(seconds), Source: record.Source{Model: "m"}, Status: 429, Outcome: o}
+	return record.Attempt{Start: after(seconds), Model: "m", Status: 429, Outcome: o}
 }
 
 type change func(*record.Attempt)

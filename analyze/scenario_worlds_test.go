@@ -98,7 +98,7 @@ func TestMovedServiceNeedsWhatItWouldWhereItLands(t *testing.T) {
 				moved := launch(host)(1)
 				own := host.chatsBeside(moved, 150)
 				host.serve(0.7, 1.3, own)
-				from := &scene{strain: strain{sim.OpenAI, meter.TPM}, random: host.random, World: sim.World{Vendor: sim.OpenAI}}
+				from := &scene{strain: strain{sim.OpenAI, meter.TPM}, random: host.random, Vendor: sim.OpenAI}
 				from.serve(0.6, 1.2, moved, from.chatsBeside(moved, 100))
 				opt := Options{Overrides: []quota.Override{from.override(), host.override()}}
 				opt.Scenario.Moves = []findings.Move{{Service: "launch", To: findings.Name(host.Vendor.Provider + "/" + host.Vendor.Model)}}

@@ -94,7 +94,7 @@ func (a *analysis) silences(h habit) (list []findings.Silence) {
 		}
 		const alike = 1.25
 		expected := slices.ContainsFunc(h.earlier, func(e findings.Silence) bool { return alike*e.End.Sub(e.Start).Hours() >= hoursOf(s) })
-		list = append(list, findings.Silence{Interval: findings.Interval{Start: a.period.Time(s.From), End: a.period.Time(s.To)}, Expected: expected})
+		list = append(list, findings.Silence{Start: a.period.Time(s.From), End: a.period.Time(s.To), Expected: expected})
 	}
 	return list
 }

@@ -1,6 +1,6 @@
 # Build from the root of the repository: docker build -f deploy/Dockerfile -t ratelog .
 # The tests do not run this file, since they have no container runtime.
-FROM golang:1.26 AS build
+FROM golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

@@ -77,7 +77,7 @@ func TestRecordServesClientsWithoutHTTP(t *testing.T) {
 	ctx, parent := h.provider.Tracer("app").Start(instrument.WithTenant(t.Context(), "acme"), "handler")
 	defer parent.End()
 	_, call := instrument.StartCall(ctx, "predict", instrument.WithProvider("vertex"))
-	attempt := record.Attempt{Source: record.Source{Model: "gemini-2.5-pro"}, Duration: time.Second}
+	attempt := record.Attempt{Model: "gemini-2.5-pro", Duration: time.Second}
 	call.Record(attempt, errors.New("rpc error: code = ResourceExhausted desc = Quota exceeded for aiplatform.googleapis.com/x_requests_per_base_model"))
 	attempt.Usage.Input = record.CountOf(12)
 	call.Record(attempt, nil)

@@ -38,7 +38,7 @@ type errorBody struct {
 // returns after patience and the attempt ends later, so that it is still judged by that text.
 func (a *attempt) readError(patience time.Duration) {
 	resp := a.response
-	body := &errorBody{attempt: a, header: resp.Header.Clone(), fetched: make(chan struct{}), rejoined: rejoined{tail: resp.Body}}
+	body := &errorBody{attempt: a, header: resp.Header.Clone(), fetched: make(chan struct{}), tail: resp.Body}
 	if resp.Body == nil || resp.Body == http.NoBody {
 		body.judge()
 		return

@@ -116,7 +116,7 @@ func (p pool) demandPlot(id record.Budget, height float64, asked text) chart.Plo
 		}
 		plot.Series = append(plot.Series,
 			chart.Series{Name: either(len(line) > 1, "Limit, now ", "Limit ") + p.present(id), Pen: limitPen, Points: append(line, at(end, float64(*b.Limit)))})
-		changed := chart.Series{Name: "Limit changed", Pen: doc.Pen{Ink: doc.Dark, Stroke: doc.Dots}}
+		changed := chart.Series{Name: "Limit changed", Ink: doc.Dark, Stroke: doc.Dots}
 		for i := 2; i < len(line); i += 2 {
 			changed.Points = append(changed.Points, line[i])
 		}
@@ -172,8 +172,8 @@ func (p pool) turnChart() *doc.Figure {
 	plot := chart.Plot{Title: "Input tokens by turn of a conversation", Height: 8, From: float64(turns[0].Turn), To: float64(turns[len(turns)-1].Turn), Format: short, Whole: true}
 	plot.Ticks = chart.Ticks(plot.From, plot.To, func(v float64) text { return "turn " + rounded(v) })
 	median := chart.Series{Name: "Median", Pen: linePen}
-	high := chart.Series{Name: "One in ten is above", Pen: doc.Pen{Ink: doc.Main, Stroke: doc.Dotted}}
-	charged := chart.Series{Name: "Median charged", Pen: doc.Pen{Ink: doc.Second, Stroke: doc.Dots}}
+	high := chart.Series{Name: "One in ten is above", Ink: doc.Main, Stroke: doc.Dotted}
+	charged := chart.Series{Name: "Median charged", Ink: doc.Second, Stroke: doc.Dots}
 	top, exempt := 0.0, false
 	for i, t := range turns {
 		x := float64(t.Turn)
@@ -216,7 +216,7 @@ func (p pool) trendChart() *doc.Figure {
 		points = append(points, at(s.Start, float64(s.Demand)))
 		plot.Tips = append(plot.Tips, chart.Tip{X: float64(s.Start.Unix()), Text: prefix + p.clock.date(s.Start) + ": " + roughly(float64(s.Demand)) + " in " + some(s.Calls, "call")})
 	}
-	plot.Series = []chart.Series{{Name: "Measured", Pen: linePen, Points: points}, {Pen: doc.Pen{Stroke: doc.Dots}, Points: points}}
+	plot.Series = []chart.Series{{Name: "Measured", Pen: linePen, Points: points}, {Stroke: doc.Dots, Points: points}}
 	start, end := stretches[0].Start, stretches[len(stretches)-1].Start
 	if f := p.Trend.Forecast; f != nil && span == "week" && len(f.Points) > 0 {
 		last := points[len(points)-1:]
@@ -230,7 +230,7 @@ func (p pool) trendChart() *doc.Figure {
 		}
 		slices.Reverse(lower)
 		plot.Series = append(plot.Series,
-			chart.Series{Name: "Forecast", Pen: doc.Pen{Stroke: doc.Dashed}, Points: middle},
+			chart.Series{Name: "Forecast", Stroke: doc.Dashed, Points: middle},
 			chart.Series{Name: percent(f.Confidence) + " range", Pen: bandPen, Points: append(upper, lower...)})
 	}
 	plot.From, plot.To, plot.Ticks = float64(start.Unix()), float64(end.Unix()), p.clock.ticks(start, end)
@@ -280,7 +280,7 @@ func (p pool) remedyChart() *doc.Figure {
 	}
 	bars := chart.Bars{
 		Title: "The fixes compared", Bars: []chart.Bar{bar("No change", w.Baseline)},
-		Legend: []doc.Key{{Pen: doc.Pen{Ink: doc.Alarm, Stroke: doc.Fill}, Text: "Calls failed"}, {Pen: chart.Pale, Text: "Calls delayed"}},
+		Legend: []doc.Key{{Ink: doc.Alarm, Stroke: doc.Fill, Text: "Calls failed"}, {Pen: chart.Pale, Text: "Calls delayed"}},
 	}
 	for i := range w.Remedies {
 		bars.Bars = append(bars.Bars, bar(capital(wordsOf(&w.Remedies[i]).noun), w.Remedies[i].Effect))

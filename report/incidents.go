@@ -137,11 +137,11 @@ func stackedChart(in *findings.Incident, limit int64, c clock, height float64) *
 	timeOf := func(point int) time.Time { return data.Start.Add(time.Duration(point) * step) }
 	var layers []chart.Layer
 	for i, s := range first(data.Services, len(stackInks)) {
-		layers = append(layers, chart.Layer{Name: either(s.Name == "", "Unnamed traffic", name(s.Name)), Pen: doc.Pen{Ink: stackInks[i], Stroke: doc.Fill, Fade: 0.2}, Values: s.Values})
+		layers = append(layers, chart.Layer{Name: either(s.Name == "", "Unnamed traffic", name(s.Name)), Ink: stackInks[i], Stroke: doc.Fill, Fade: 0.2, Values: s.Values})
 	}
 	layers = append(layers,
-		chart.Layer{Name: "Other services", Pen: doc.Pen{Ink: doc.Grey, Stroke: doc.Fill}, Values: data.Others},
-		chart.Layer{Name: "Outside these logs", Pen: doc.Pen{Ink: doc.Grey, Stroke: doc.Fill, Fade: 0.55}, Values: data.Outside})
+		chart.Layer{Name: "Other services", Ink: doc.Grey, Stroke: doc.Fill, Values: data.Others},
+		chart.Layer{Name: "Outside these logs", Ink: doc.Grey, Stroke: doc.Fill, Fade: 0.55, Values: data.Outside})
 	start, end := data.Start, timeOf(len(data.Refused))
 	plot := chart.Plot{
 		Title: capital(spelled(data.Budget)) + " around " + c.minute(in.Start), Height: height,

@@ -77,8 +77,8 @@ func busyAgent(r *rand.Rand) []*client {
 	}
 	reviews := world.Item.Arrivals(r, 0, weeks*week, inOfficeHours(0.55))
 	return []*client{{
-		Service: world.Service{Name: "review-agent", Tasks: together(r, k, reviews, 2, 3, 4, 5), Retries: sdkRetries, OnFailure: world.GivesUp},
-		url:     anthropicURL, model: "claude-haiku-4-5", account: "engineering", route: "review", usesTools: true,
+		Name: "review-agent", Tasks: together(r, k, reviews, 2, 3, 4, 5), Retries: sdkRetries, OnFailure: world.GivesUp,
+		url: anthropicURL, model: "claude-haiku-4-5", account: "engineering", route: "review", usesTools: true,
 		pool: &mockllm.Provider{Limits: mockllm.Limits{RPM: 50, ITPM: 50_000, OTPM: 10_000}},
 	}}
 }
@@ -115,8 +115,8 @@ func sharedKey(r *rand.Rand) []*client {
 func largeDocuments(r *rand.Rand) []*client {
 	const broke = 3*week + 2*world.Day + 12*time.Hour
 	return []*client{{
-		Service: world.Service{Name: "contract-summary", Tasks: single(7000, 0.6, 600, 2048).Arrivals(r, 0, weeks*week, inOfficeHours(5)), Retries: sdkRetries},
-		url:     openAIURL, model: "gpt-4o", account: "legal", route: "summarise",
+		Name: "contract-summary", Tasks: single(7000, 0.6, 600, 2048).Arrivals(r, 0, weeks*week, inOfficeHours(5)), Retries: sdkRetries,
+		url: openAIURL, model: "gpt-4o", account: "legal", route: "summarise",
 		pool:        &mockllm.Provider{Limits: mockllm.Limits{RPM: 500, TPM: 30_000}},
 		outOfCredit: func(at time.Duration) bool { return at > broke && at < broke+5*time.Hour },
 	}}
@@ -127,8 +127,8 @@ func largeDocuments(r *rand.Rand) []*client {
 func idleReservations(r *rand.Rand) []*client {
 	reports := world.Item.Arrivals(r, 0, weeks*week, inOfficeHours(1))
 	return []*client{{
-		Service: world.Service{Name: "report-writer", Tasks: together(r, single(2500, 0.3, 700, 32_000), reports, 2, 3, 3, 4, 4, 4, 4, 5, 5, 6), Retries: sdkRetries},
-		url:     bedrockURL, model: bedrockModel, route: "section",
+		Name: "report-writer", Tasks: together(r, single(2500, 0.3, 700, 32_000), reports, 2, 3, 3, 4, 4, 4, 4, 5, 5, 6), Retries: sdkRetries,
+		url: bedrockURL, model: bedrockModel, route: "section",
 		pool: &mockllm.Provider{Limits: mockllm.Limits{RPM: 200, TPM: 200_000}},
 	}}
 }
@@ -136,8 +136,8 @@ func idleReservations(r *rand.Rand) []*client {
 // healthyPool sorts tickets, well within its limits.
 func healthyPool(r *rand.Rand) []*client {
 	return []*client{{
-		Service: world.Service{Name: "ticket-triage", Tasks: single(900, 0.4, 30, 128).Arrivals(r, 0, weeks*week, inOfficeHours(15)), Retries: sdkRetries},
-		url:     azureURL, model: "gpt-4.1-nano", route: "classify",
+		Name: "ticket-triage", Tasks: single(900, 0.4, 30, 128).Arrivals(r, 0, weeks*week, inOfficeHours(15)), Retries: sdkRetries,
+		url: azureURL, model: "gpt-4.1-nano", route: "classify",
 		pool: &mockllm.Provider{Limits: mockllm.Limits{RPM: 120, TPM: 20_000}},
 	}}
 }

@@ -15,7 +15,7 @@ import (
 func weekOf(n int, calls, refused, limit, required int64) *findings.Result {
 	start := time.Date(2026, 1, 5+7*n, 0, 0, 0, 0, time.UTC)
 	p := findings.Pool{
-		PoolID:  findings.PoolID{Name: "openai/gpt"},
+		Name:    "openai/gpt",
 		Totals:  findings.Totals{Calls: calls},
 		Impact:  findings.Impact{RefusedCalls: refused, RefusedShare: float64(refused) / float64(calls)},
 		Binding: findings.Binding{Budget: record.TPM},

@@ -10,7 +10,7 @@ import (
 func askingFor(rule string, budget record.Budget, busiest int64) *findings.Result {
 	limit, ask := int64(1000), int64(2000)
 	return &findings.Result{Pools: []findings.Pool{{
-		PoolID: findings.PoolID{Models: []string{"m"}}, Rule: findings.RuleUsed{Name: rule}, Advice: findings.AdviceAsk,
+		Models: []string{"m"}, Rule: findings.RuleUsed{Name: rule}, Advice: findings.AdviceAsk,
 		Budgets: map[record.Budget]*findings.Budget{budget: {Limit: &limit, Ask: &ask, Minutes: &findings.Minutes{Max: busiest}, Sizing: &findings.Sizing{Enough: ask}}},
 	}}}
 }

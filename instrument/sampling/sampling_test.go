@@ -25,7 +25,7 @@ func ExampleKeepLLM() {
 	caller := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}, TraceState: state})
 	ctx, handler := tp.Tracer("app").Start(trace.ContextWithRemoteSpanContext(context.Background(), caller), "handler")
 	_, call := instrument.StartCall(ctx, "summarise", instrument.WithTracerProvider(tp))
-	call.Record(record.Attempt{Source: record.Source{Model: "gpt-4o"}}, nil)
+	call.Record(record.Attempt{Model: "gpt-4o"}, nil)
 	call.End()
 	handler.End()
 

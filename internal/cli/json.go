@@ -3,55 +3,35 @@ package cli
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
+	jsonv1 "encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/ratelog/ratelog/analyze/findings"
 )
 
-// writeJSON also escapes the control characters that JSON allows bare and a terminal obeys.
+// writeJSON encodes as it writes, since a result may have thousands of pools.
 func writeJSON(w io.Writer, value answer) error {
-	out := bufio.NewWriter(w) // it keeps the first error for Flush
-	// A result's pools are encoded one at a time, since there may be thousands.
-	const indent, listBegins = "  ", "\n  \"pools\": ["
-	var pools []findings.Pool
-	if whole, isResult := value.(*findings.Result); isResult && len(whole.Pools) > 0 {
-		rest := *whole
-		pools, rest.Pools, value = whole.Pools, []findings.Pool{}, &rest
-	}
-	data, err := json.MarshalIndent(value, "", indent)
-	if err != nil {
+	out := bufio.NewWriter(w)
+	if err := json.MarshalEncode(jsontext.NewEncoder(escaper{out}, jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  ")), value); err != nil {
 		return err
 	}
-	if pools != nil {
-		end := bytes.Index(data, []byte(listBegins)) + len(listBegins)
-		writeEscaped(out, data[:end])
-		data = append([]byte("\n"+indent), data[end:]...)
-	}
-	for i := range pools {
-		pool, err := json.MarshalIndent(&pools[i], indent+indent, indent)
-		if err != nil {
-			return err
-		}
-		if i > 0 {
-			_ = out.WriteByte(',')
-		}
-		writeEscaped(out, append([]byte("\n"+indent+indent), pool...))
-	}
-	writeEscaped(out, append(data, '\n'))
 	return out.Flush()
 }
 
-// writeEscaped writes JSON with escapes for the characters that would steer a terminal.
-func writeEscaped(out *bufio.Writer, data []byte) {
+// An escaper escapes the control characters that JSON allows bare and a terminal obeys. An encoder gives it whole tokens.
+type escaper struct{ out *bufio.Writer }
+
+func (e escaper) Write(data []byte) (int, error) {
 	unsafe := func(r rune) bool { return r >= unicode.MaxASCII && steers(r) }
-	for i := bytes.IndexFunc(data, unsafe); i >= 0; i = bytes.IndexFunc(data, unsafe) {
-		r, size := utf8.DecodeRune(data[i:])
-		fmt.Fprintf(out, `%s\u%04x`, data[:i], r)
-		data = data[i+size:]
+	rest := data
+	for i := bytes.IndexFunc(rest, unsafe); i >= 0; i = bytes.IndexFunc(rest, unsafe) {
+		r, size := utf8.DecodeRune(rest[i:])
+		fmt.Fprintf(e.out, `%s\u%04x`, rest[:i], r) // The next write reports any failure.
+		rest = rest[i+size:]
 	}
-	_, _ = out.Write(data)
+	_, err := e.out.Write(rest)
+	return len(data), err
 }

@@ -68,8 +68,8 @@ func registerFix(f *pflag.FlagSet, r *remedy.Remedy, into *[]findings.Fix) {
 }
 
 func parseScale(text string) (s findings.Scale, err error) {
-	if i := strings.LastIndex(text, "="); i >= 0 {
-		s.Service, text = findings.Name(strings.TrimSpace(text[:i])), strings.TrimSpace(text[i+1:])
+	if service, factor, found := strings.CutLast(text, "="); found {
+		s.Service, text = findings.Name(strings.TrimSpace(service)), strings.TrimSpace(factor)
 		if s.Service == "" {
 			return s, errors.New("name a service before the =, as in search=3x")
 		}

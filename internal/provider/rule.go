@@ -183,7 +183,7 @@ var (
 )
 
 func meter(b record.Budget, a bucket.Algorithm, admit Formula) Meter {
-	return Meter{Shape: bucket.Shape{Budget: b, Algorithm: a}, Admit: admit}
+	return Meter{Budget: b, Algorithm: a, Admit: admit}
 }
 
 func concurrency() Meter {

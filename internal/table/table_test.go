@@ -62,7 +62,7 @@ func TestScanGivesBackEveryAttemptInOrder(t *testing.T) {
 		for i := range attempts {
 			a := record.Attempt{
 				Start: noon.Add(time.Duration(random.Int64N(spread))), Duration: time.Duration(random.IntN(1e6)) * time.Microsecond,
-				Source: record.Source{Model: fmt.Sprint(random.IntN(sources))}, Labels: record.Labels{Tenant: strings.Repeat("t", random.IntN(12))},
+				Model: fmt.Sprint(random.IntN(sources)), Tenant: strings.Repeat("t", random.IntN(12)),
 				Conversation: strings.Repeat("c", random.IntN(40)), SpanID: fmt.Sprint(i), Outcome: record.Outcome(random.IntN(record.NumOutcomes)),
 				Usage: record.Usage{Input: count(width), Output: count(9)}, MaxTokens: record.CountOf(1024), Weight: float64(random.IntN(3)),
 			}

@@ -24,7 +24,7 @@ func TestProgramsInTheManualLeadToAReport(t *testing.T) {
 	if len(programs) != 2 || commands == nil {
 		t.Fatalf("the manual has %d programs, and the commands %q", len(programs), commands)
 	}
-	const module, sdk = "github.com/ratelog/ratelog", "github.com/openai/openai-go/v3"
+	const module, sdk = "github.com/ratelog/ratelog", "github.com/openai/openai-go/v4"
 	checkout, _ := filepath.Abs("../..")
 	commit, version := run(t, nil, "", "git", "rev-parse", "HEAD"), run(t, nil, "", "go", "list", "-m", "-f", "{{.Version}}", sdk)
 	script := strings.NewReplacer("/spanfile", "/spanfile@"+strings.TrimSpace(commit), sdk, sdk+"@"+strings.TrimSpace(version)).Replace(string(commands[1]))

@@ -53,7 +53,7 @@ type Calls struct {
 func newCalls(pool *attempts.Pool, links *Links, stated *headers.Stated, in *spool.Spool) *Calls {
 	c := &Calls{
 		Series: newSeries(in), Stated: *stated, First: links.First, Last: links.Last, Repeats: links.Repeats, LongestHold: links.longestHold,
-		Counts:   Counts{Outcomes: links.outcomes},
+		Outcomes: links.outcomes,
 		Retries:  Retries{Health: links.retries.health, Unlogged: links.retries.unlogged, Unsure: links.retries.unsure, RetryTiming: links.retries.timing},
 		Services: map[findings.Name]int64{}, Watch: links.watch, pool: pool, examples: links.examples.Values,
 	}

@@ -104,7 +104,7 @@ func (s *slots) open(c *Call) int {
 	} else {
 		s.conversations = append(s.conversations, conversation{})
 	}
-	s.conversations[slot] = conversation{Heavy: Heavy{ID: c.Conversation, FirstAt: c.At, LastAt: c.At, Labels: c.Labels}}
+	s.conversations[slot] = conversation{ID: c.Conversation, FirstAt: c.At, LastAt: c.At, Labels: c.Labels}
 	s.byID.Put(int64(c.Conversation), slot)
 	s.opened = append(s.opened, int32(slot))
 	return slot

@@ -59,7 +59,7 @@ func (p *part) group() (groups []*group, outside task) {
 		if *g == nil {
 			name := p.logged.Labels(c.Labels).Service
 			if byName[name] == nil {
-				byName[name] = &group{Service: Service{Client: findings.Client{Service: findings.Name(name)}}}
+				byName[name] = &group{Client: findings.Client{Service: findings.Name(name)}}
 				groups = append(groups, byName[name])
 			}
 			*g = byName[name]

@@ -151,7 +151,7 @@ type budgetReader struct {
 
 func (r *Reader) newBudgetReader(budget record.Budget, shared *scratch) *budgetReader {
 	configured := r.terms.Limits[budget]
-	b := &budgetReader{budget: budget, Readings: Readings{Rounding: provider.RoundingOf(budget)}, limits: newLimitReader(budget, configured)}
+	b := &budgetReader{budget: budget, Rounding: provider.RoundingOf(budget), limits: newLimitReader(budget, configured)}
 	if m := r.terms.Rule.Meter(budget); m != nil && followable(m) && r.pool.Has(table.Remaining(budget)) {
 		b.follower, b.ruleCheck = newFollower(m, shared), &ruleCheck{meter: m, configured: configured, from: math.MinInt64 + warmUp}
 		if m.Algorithm == bucket.TokenBucket {

@@ -62,7 +62,7 @@ type fitter struct {
 }
 
 func newFitter(e Evidence) *fitter {
-	f := &fitter{Evidence: e, Model: Model{Rule: &e.Logged.Terms.Rule, Limits: e.Logged.Limits, Metered: e.Logged.Metered()}}
+	f := &fitter{Evidence: e, Rule: &e.Logged.Terms.Rule, Limits: e.Logged.Limits, Metered: e.Logged.Metered()}
 	f.findEnforced()
 	for b, readings := range e.Logged.Readings {
 		if readings != nil && readings.Drain != nil {

@@ -49,7 +49,7 @@ func (o *Outcome) noteArrival(c *calls.Call) {
 
 func (o *Outcome) noteWave(at int64, retried int) {
 	for len(o.waves) < retried {
-		o.waves = append(o.waves, wave{Wave: findings.Wave{Retry: len(o.waves) + 1}})
+		o.waves = append(o.waves, wave{Retry: len(o.waves) + 1})
 	}
 	w, expired := &o.waves[retried-1], 0
 	for expired < len(w.recent) && w.recent[expired] <= at-timeline.Second {

@@ -51,7 +51,7 @@ type Input struct {
 // Of returns a pool's trend.
 func Of(in *Input) *Trend {
 	logged, model, period := in.Logged, in.Model, in.Period
-	t := &Trend{Trend: findings.Trend{Budget: mainBudget(logged, model)}}
+	t := &Trend{Budget: mainBudget(logged, model)}
 	if len(logged.Minutes) == 0 {
 		t.Withheld = "No call counts as demand."
 		return t

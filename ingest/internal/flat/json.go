@@ -168,7 +168,7 @@ func (s *Sink) value(b *binding, row int, j *walk.Cursor, depth int) (call bool,
 // holder returns the binding of an object. The layout's own are shared, and a holder's members are filled in as it is read.
 func (s *Sink) holder(path string) *binding {
 	if s.holders[path] == nil {
-		s.holders[path] = &binding{column: column{role: unstored, kind: nested}, path: path, holder: true}
+		s.holders[path] = &binding{role: unstored, kind: nested, path: path, holder: true}
 	}
 	return s.holders[path]
 }

@@ -127,7 +127,7 @@ func (r *run) plan(service, task int) {
 func (r *run) begin(service, task, turn, later int) {
 	s := &r.Services[service]
 	turns := s.Tasks[task].Turns
-	c := &call{Attempt: Attempt{Turn: turns[turn], Service: service, Task: task, Call: r.Calls, Began: r.now}, turn: turn, later: later}
+	c := &call{Turn: turns[turn], Service: service, Task: task, Call: r.Calls, Began: r.now, turn: turn, later: later}
 	r.Calls++
 	if s.OwnClock && later == 0 && turn+1 < len(turns) {
 		r.after(turns[turn+1].Latency+c.Pause, func() { r.begin(service, task, turn+1, 0) })

@@ -39,9 +39,9 @@ func (b Bars) Draw() *doc.Figure {
 		base := 1 - float64(i+1)*row
 		low, high := base+0.18*row, base+0.46*row
 		f.Shapes = append(f.Shapes,
-			doc.Shape{Pen: doc.Pen{Ink: doc.Faint, Stroke: doc.Fill}, Points: Box(0, low, 1, high)},
+			doc.Shape{Ink: doc.Faint, Stroke: doc.Fill, Points: Box(0, low, 1, high)},
 			doc.Shape{Pen: Pale, Points: Box(0, low, (bar.Value+bar.Lesser)/top, high)},
-			doc.Shape{Pen: doc.Pen{Ink: bar.Ink, Stroke: doc.Fill}, Points: Box(0, low, bar.Value/top, high)})
+			doc.Shape{Ink: bar.Ink, Stroke: doc.Fill, Points: Box(0, low, bar.Value/top, high)})
 		if b.Mark != "" {
 			x := b.MarkAt / top
 			f.Shapes = append(f.Shapes, doc.Shape{Pen: mark, Points: []doc.Point{{X: x, Y: low - 0.08*row}, {X: x, Y: high + 0.04*row}}})

@@ -74,16 +74,17 @@ func block(b doc.Block) []string {
 
 func table(t doc.Table) string {
 	var titles []doc.Text
-	rule := "|"
+	var rule strings.Builder
+	rule.WriteString("|")
 	for _, c := range t.Columns {
 		titles = append(titles, c.Title)
 		if c.Number {
-			rule += " --: |"
+			rule.WriteString(" --: |")
 		} else {
-			rule += " :-- |"
+			rule.WriteString(" :-- |")
 		}
 	}
-	lines := []string{row(titles), rule}
+	lines := []string{row(titles), rule.String()}
 	for _, cells := range t.Rows {
 		lines = append(lines, row(cells))
 	}
@@ -92,11 +93,12 @@ func table(t doc.Table) string {
 
 // row escapes every pipe: one ends a cell even inside a code span.
 func row(cells []doc.Text) string {
-	line := "|"
+	var line strings.Builder
+	line.WriteString("|")
 	for _, cell := range cells {
-		line += " " + strings.ReplaceAll(inline(cell), "|", `\|`) + " |"
+		line.WriteString(" " + strings.ReplaceAll(inline(cell), "|", `\|`) + " |")
 	}
-	return line
+	return line.String()
 }
 
 // opening keeps text at the start of a line from opening a heading or a list.

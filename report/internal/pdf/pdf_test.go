@@ -11,7 +11,7 @@ func TestATableSplitsOnlyIfNoPageHoldsIt(t *testing.T) {
 	header := box{height: 20}
 	for rows, want := range map[int][]int{5: {6}, 20: {1, 20}, 40: {12, 30}} {
 		// The page holds 740 points: a block of 500, then rows of 20.
-		strips := []strip{{box: box{height: 500}}}
+		strips := []strip{{height: 500}}
 		for i := range rows {
 			strips = append(strips, strip{box: header, keep: i+1 < rows})
 			if i > 0 {

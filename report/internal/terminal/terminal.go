@@ -147,7 +147,7 @@ func (s *screen) table(t doc.Table) {
 			height = max(height, len(wrapped[i]))
 		}
 		for n := range height {
-			line := ""
+			var line strings.Builder
 			for i, lines := range wrapped {
 				at, style := n, ""
 				if header {
@@ -159,12 +159,12 @@ func (s *screen) table(t doc.Table) {
 				}
 				pad := strings.Repeat(" ", max(int(widths[i]-measure.Line(spans)), 0))
 				if t.Columns[i].Number {
-					line += gap + pad + s.spans(spans, style)
+					line.WriteString(gap + pad + s.spans(spans, style))
 				} else {
-					line += gap + s.spans(spans, style) + pad
+					line.WriteString(gap + s.spans(spans, style) + pad)
 				}
 			}
-			s.line(line)
+			s.line(line.String())
 		}
 	}
 	var titles []doc.Text
@@ -178,7 +178,7 @@ func (s *screen) table(t doc.Table) {
 }
 
 func (s *screen) spans(spans []doc.Span, style string) string {
-	line := ""
+	var line strings.Builder
 	for _, span := range spans {
 		own := style
 		if span.Strong {
@@ -187,9 +187,9 @@ func (s *screen) spans(spans []doc.Span, style string) string {
 		if span.Code {
 			own += ";" + cyan
 		}
-		line += s.paint(shown(span), strings.TrimPrefix(own, ";"))
+		line.WriteString(s.paint(shown(span), strings.TrimPrefix(own, ";")))
 	}
-	return line
+	return line.String()
 }
 
 func (s *screen) paint(text, style string) string {

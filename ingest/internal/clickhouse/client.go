@@ -100,7 +100,7 @@ func (c Client) post(ctx context.Context, t *Table, query string, settings url.V
 		// A redirect would take the password somewhere that the user did not name.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	resp, err := client.Do(req) //nolint:bodyclose // the caller closes it
+	resp, err := client.Do(req)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		if endpoint.Scheme == "https" {
 			return nil, fmt.Errorf("%w; the HTTPS interface is usually on port 8443, and clickhouse+http:// reaches one without TLS", failure.Err)

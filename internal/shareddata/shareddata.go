@@ -5,7 +5,6 @@ package shareddata
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
@@ -13,8 +12,7 @@ import (
 // it skips the test, or fails it when CI=true.
 func Path(tb testing.TB, name string) string {
 	tb.Helper()
-	_, here, _, _ := runtime.Caller(0)
-	path := filepath.Join(filepath.Dir(here), "..", "..", "..", "shared", filepath.FromSlash(name))
+	path := filepath.Join(checkout(tb), "..", "shared", filepath.FromSlash(name))
 	if _, err := os.Stat(path); err != nil {
 		if os.Getenv("CI") == "true" {
 			tb.Fatalf("public test data is missing: %v", err)
@@ -22,4 +20,16 @@ func Path(tb testing.TB, name string) string {
 		tb.Skipf("skipped: ../shared/%s is not beside this checkout", name)
 	}
 	return path
+}
+
+// checkout returns the nearest folder above the test's that holds this package.
+func checkout(tb testing.TB) string {
+	dir, err := os.Getwd()
+	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "internal", "shareddata")); err == nil {
+			return dir
+		}
+	}
+	tb.Fatalf("the test does not run inside the checkout; error %v", err)
+	return ""
 }

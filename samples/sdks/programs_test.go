@@ -1,6 +1,8 @@
 package sdks
 
 import (
+	"encoding/pem"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,16 +35,29 @@ func TestProgramsInTheManualLeadToAReport(t *testing.T) {
 	for _, program := range programs {
 		dir, pool := t.TempDir(), &mockllm.Provider{}
 		pool.Script(throttled, served)
+		server := httptest.NewTLSServer(pool) // The SDK sends no key in plain HTTP.
+		defer server.Close()
 		if err := os.WriteFile(filepath.Join(dir, "main.go"), program[1], 0o600); err != nil {
 			t.Fatal(err)
 		}
 		cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
 		cmd.Dir = dir
-		cmd.Env = append(slices.Clip(env), "PATH="+filepath.Dir(ratelog)+":"+os.Getenv("PATH"), "OPENAI_BASE_URL="+mockAt(t, pool)+"/v1", "OPENAI_API_KEY="+key)
+		cmd.Env = append(slices.Clip(env), "PATH="+filepath.Dir(ratelog)+":"+os.Getenv("PATH"), "OPENAI_BASE_URL="+server.URL+"/v1", "OPENAI_API_KEY="+key, "SSL_CERT_FILE="+certificateOf(t, server))
 		out, err := cmd.CombinedOutput()
 		if err != nil || !strings.Contains(string(out), mockllm.Text) || !strings.Contains(string(out), "gpt-4o") || strings.Contains(string(out), "ratelog: ") {
 			t.Fatalf("%v\n%s", err, out)
 		}
 		wantReport(t, ratelog, filepath.Join(dir, "spans"), "openai", pool.Tally(), 0)
 	}
+}
+
+// certificateOf returns a file that makes a program trust the server, beside those that the go command needs.
+func certificateOf(t *testing.T, server *httptest.Server) string {
+	trusted, _ := os.ReadFile(os.Getenv("SSL_CERT_FILE")) // It is seldom set, and the system's folders are read anyway.
+	own := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	path := filepath.Join(t.TempDir(), "trusted.pem")
+	if err := os.WriteFile(path, slices.Concat(own, trusted), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }

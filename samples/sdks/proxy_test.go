@@ -16,6 +16,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/openai/openai-go/v4"
+	"github.com/openai/openai-go/v4/option"
+
 	"github.com/ratelog/ratelog/analyze/findings"
 	"github.com/ratelog/ratelog/internal/mockllm"
 )
@@ -132,7 +135,7 @@ func TestPromtoolAcceptsTheMetricsAndTheAlertsOnThem(t *testing.T) {
 	ratelog := buildRatelog(t)
 	address, admin, stop := startProxy(t, ratelog, "proxy", "--upstream", "main="+mockAt(t, pool), "--spans", t.TempDir(), "--pace", "--retry")
 	defer stop()
-	sdks["openai-go chat"].connect(t, http.DefaultClient, address+"/main").mustAnswer(t, false)
+	chat(openai.NewClient(option.WithBaseURL(address+"/main/v1"), option.WithAPIKey(key), option.WithUnsafeAllowHTTP())).mustAnswer(t, false)
 	resp, err := http.Get(admin + "/metrics")
 	if err != nil {
 		t.Fatal(err)

@@ -28,7 +28,7 @@ import (
 )
 
 // serve returns the mock's address and a transport that can reach nothing else. It
-// uses TLS because openai-go's azure package drops a custom transport without it.
+// uses TLS because openai-go drops a custom transport without it.
 func serve(t *testing.T, pool *mockllm.Provider) (string, http.RoundTripper) {
 	server := httptest.NewTLSServer(pool)
 	t.Cleanup(server.Close)

@@ -132,21 +132,20 @@ func TestCollectorObjectsLeadToAReport(t *testing.T) {
 	ratelog := buildRatelog(t)
 	config, forS3 := documented(t)
 	args := []string{config, forS3, uploader + "endpoint=" + os.Getenv("AWS_ENDPOINT_URL"), uploader + "s3_force_path_style=true"}
-	for name, changes := range map[string][]string{
-		"as documented": nil,
-		"many objects":  {"--set=processors.batch.send_batch_size=50", uploader + "compression=none"},
-		"protobuf":      {"--set=exporters.awss3.marshaler=otlp_proto"},
+	if err := os.MkdirAll(filepath.Join(os.Getenv("S3_ROOT"), "telemetry"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	// The first is as documented.
+	for prefix, changes := range map[string][]string{
+		"llm":      nil,
+		"many":     {uploader + "s3_prefix=many", uploader + "compression=none", "--set=processors.batch.send_batch_size=50"},
+		"protobuf": {uploader + "s3_prefix=protobuf", "--set=exporters.awss3.marshaler=otlp_proto"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			bucket := filepath.Join(os.Getenv("S3_ROOT"), "telemetry")
-			if err := os.Mkdir(bucket, 0o700); err != nil {
-				t.Fatal(err)
-			}
-			defer os.RemoveAll(bucket)
+		t.Run(prefix, func(t *testing.T) {
 			address, stop := startCollector(t, slices.Concat(args, changes)...)
 			tally := runService(t, address, 400)
 			stop()
-			wantReport(t, ratelog, "s3://telemetry/llm/", "openai", tally, 0)
+			wantReport(t, ratelog, "s3://telemetry/"+prefix+"/", "openai", tally, 0)
 		})
 	}
 }

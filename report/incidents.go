@@ -137,7 +137,8 @@ func stackedChart(in *findings.Incident, limit int64, c clock, height float64) *
 	timeOf := func(point int) time.Time { return data.Start.Add(time.Duration(point) * step) }
 	var layers []chart.Layer
 	for i, s := range first(data.Services, len(stackInks)) {
-		layers = append(layers, chart.Layer{Name: either(s.Name == "", "Unnamed traffic", name(s.Name)), Ink: stackInks[i], Stroke: doc.Fill, Fade: 0.2, Values: s.Values})
+		label := either(s.Name == "", "Unnamed traffic", name(s.Name))
+		layers = append(layers, chart.Layer{Name: label, Ink: stackInks[i], Stroke: doc.Fill, Fade: 0.2, Values: s.Values})
 	}
 	layers = append(layers,
 		chart.Layer{Name: "Other services", Ink: doc.Grey, Stroke: doc.Fill, Values: data.Others},

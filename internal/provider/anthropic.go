@@ -138,9 +138,9 @@ func anthropicRule(src record.Source) Rule {
 }
 
 var anthropicOffer = Offer{
-	AsOf: "2026-08-01", Source: "https://platform.claude.com/docs/en/api/rate-limits",
-	Route: "Send it from the Limits page of the Claude Console.",
-	Gate:  "Anthropic takes requests once 50% of the current limits is in use", GateShare: 0.5,
+	Citation: quota.Citation{AsOf: "2026-08-01", Source: "https://platform.claude.com/docs/en/api/rate-limits"},
+	Route:    "Send it from the Limits page of the Claude Console.",
+	Gate:     "Anthropic takes requests once 50% of the current limits is in use", GateShare: 0.5,
 	Fields: []Field{
 		{"Organization ID", Sender},
 		{"Contact", Sender},

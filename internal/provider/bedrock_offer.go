@@ -54,9 +54,9 @@ var bedrockOffer = Offer{
 }
 
 var mantleOffer = Offer{
-	AsOf: "2027-01-02", Source: "https://docs.aws.amazon.com/bedrock/latest/userguide/quotas-mantle.html",
-	Route:  "Open an AWS support case that names the bedrock-mantle endpoint.",
-	Fields: bedrockFields,
+	Citation: quota.Citation{AsOf: "2027-01-02", Source: "https://docs.aws.amazon.com/bedrock/latest/userguide/quotas-mantle.html"},
+	Route:    "Open an AWS support case that names the bedrock-mantle endpoint.",
+	Fields:   bedrockFields,
 }
 
 // bedrockTitles gives the names that Service Quotas has for some models, which follow no rule. They are second-hand, from April to October 2026.

@@ -116,10 +116,10 @@ func pacific() *time.Location {
 var geminiModels = strings.Fields(`gemini-2.5-pro gemini-2.5-flash gemini-2.5-flash-lite gemini-3-flash gemini-3.1-pro gemini-3.1-flash-lite gemini-3.5-flash`)
 
 var geminiOffer = Offer{
-	AsOf: "2027-01-02", Source: "https://ai.google.dev/gemini-api/docs/rate-limits", SecondHand: true,
-	Route: "Tiers rise by themselves. If the highest will not do, send this through the form on the Gemini API's page on rate limits.",
-	Words: map[record.Budget]string{record.ITPM: "tokens per minute (input)", record.TPM: "tokens per minute (input)"},
-	grant: func(n *Need) quota.Grant { return ladder{reach: geminiTiers}.grant(n, quota.Grant{}) },
+	Citation: quota.Citation{AsOf: "2027-01-02", Source: "https://ai.google.dev/gemini-api/docs/rate-limits", SecondHand: true},
+	Route:    "Tiers rise by themselves. If the highest will not do, send this through the form on the Gemini API's page on rate limits.",
+	Words:    map[record.Budget]string{record.ITPM: "tokens per minute (input)", record.TPM: "tokens per minute (input)"},
+	grant:    func(n *Need) quota.Grant { return ladder{reach: geminiTiers}.grant(n, quota.Grant{}) },
 	unrelated: map[record.Budget][]string{
 		record.Spend:   {"In any 10 minutes, Tier 1 may spend $10, Tier 2 $50 or more, and Tier 3 $200. " + geminiTiers},
 		record.NoQuota: {geminiTiers},

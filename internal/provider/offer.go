@@ -90,7 +90,8 @@ func (o *Offer) Grant(n *Need) quota.Grant {
 	}
 	if len(beyond) == 0 && len(capped) > 0 {
 		room := "The " + own.account + " has " + listLimits(n.Account) + ", so no request is needed."
-		return quota.Grant{Kind: quota.OwnSetting, Name: own.name, Limits: n.asks(), Steps: []string{own.how + " " + room}, AsOf: o.AsOf, Source: o.Source}
+		steps, citation := []string{own.how + " " + room}, quota.Citation{AsOf: o.AsOf, Source: o.Source}
+		return quota.Grant{Kind: quota.OwnSetting, Name: own.name, Limits: n.asks(), Steps: steps, Citation: citation}
 	}
 	// What the provider grants is the account's limit, not the cap within it.
 	ofAccount := *n
@@ -99,7 +100,7 @@ func (o *Offer) Grant(n *Need) quota.Grant {
 	g := quota.Grant{Kind: quota.HigherQuota, Limits: ofAccount.asks()}
 	switch {
 	case n.Tiers != nil:
-		g = ladder{tiers: n.Tiers, Source: "the config"}.grant(&ofAccount, quota.Grant{Kind: quota.HigherQuota})
+		g = ladder{tiers: n.Tiers, Citation: quota.Citation{Source: "the config"}}.grant(&ofAccount, quota.Grant{Kind: quota.HigherQuota})
 	case o.grant != nil:
 		g = o.grant(&ofAccount)
 	}

@@ -134,16 +134,3 @@ func TestAnyOneFieldMayBeMissing(t *testing.T) {
 		t.Errorf("only %d fields were tried", tried)
 	}
 }
-
-func BenchmarkWrite(b *testing.B) {
-	r, _ := savedSample(b)
-	for _, format := range []report.Format{report.Text, report.Markdown, report.HTML, report.PDF} {
-		b.Run(string(format), func(b *testing.B) {
-			for b.Loop() {
-				if err := report.New(r).Write(io.Discard, report.Options{Format: format}); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
-	}
-}
